@@ -1,0 +1,2 @@
+learning_rate: 0.002
+eval_step: 2

@@ -1,0 +1,61 @@
+# PANE-GNN. docs/model.md has the mathematics.
+recipe: calibrated              # calibrated or paper; each sets the defaults under `recipes`
+variant: full                   # full, or A, B, C or D of the paper's ablation
+embedding_size: 64              # of the interest embeddings
+disinterest_size: 64
+train_neg_sample_args: ~        # the losses draw their own items
+
+# interest_loss: softmax
+temperature: 0.18               # τ
+dislike_weight: 0.3             # w: a dislike's weight beside a like's
+softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
+softmax_samples: 512            # items drawn for each block of users
+precision: auto                 # float32, or auto: the softmax in bfloat16 where that is native
+
+# disinterest_loss: logistic
+disinterest_reg: 1.0            # weight of the penalty on the table and the biases
+
+# either loss: bpr
+n_negatives: 40                 # unrated items for each rating
+feedback_factor: 3.0            # b
+reg_weight: 0.05                # λ₂
+
+contrastive_temperature: 0.8
+contrastive_nodes: 512          # users, and items, contrasted in a whole pass
+distortion: 0.8                 # share of dislikes that the distorted graph drops
+
+recipes:
+  calibrated:
+    interest_loss: softmax
+    disinterest_loss: logistic
+    n_layers: 2                 # over the likes
+    disinterest_layers: 2       # over the dislikes
+    dropout_prob: 0.1
+    dense_table: false          # whether the MLP reads a table of its own
+    dense_rate: 0.1             # the MLP's and attention's share of the learning rate
+    initialisation: spectral    # from the graph's truncated SVD, or xavier
+    contrastive_weight: 0.01    # λ₁
+    gamma: auto                 # γ: weight of ln(1 − p) in the score; auto chooses on validation
+    delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
+    train_batch_size: ~         # one step for each pass over all ratings
+    learning_rate: 0.05
+    epochs: 300
+    eval_step: 10
+    stopping_step: 5
+  paper:
+    interest_loss: bpr
+    disinterest_loss: bpr
+    n_layers: 4
+    disinterest_layers: 4
+    dropout_prob: 0.5
+    dense_table: true
+    dense_rate: 1.0
+    initialisation: xavier
+    contrastive_weight: 1.0
+    gamma: 0.0
+    delta: 0.5                  # here a disinterest score, not a probability
+    train_batch_size: 1024
+    learning_rate: 0.005
+    epochs: 200
+    eval_step: 2
+    stopping_step: 10

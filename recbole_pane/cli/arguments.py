@@ -1,0 +1,56 @@
+"""What the commands share: free-form settings, and how they end."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from recbole_pane.errors import PaneError
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config_files", nargs="+", default=[], metavar="YAML", help="files of settings"
+    )
+    parser.epilog = "Any other setting can be given as --name=value or --name value."
+
+
+def config_files(arguments: argparse.Namespace) -> list[str]:
+    """RecBole's script takes several files in one argument, with spaces between them."""
+    return [
+        part
+        for given in arguments.config_files
+        for part in ([given] if os.path.exists(given) else given.split())
+    ]  # noqa: PTH110
+
+
+def free_settings(words: list[str]) -> dict[str, Any]:
+    """`--name=value` and `--name value`. The values stay text until the config parses them."""
+    settings: dict[str, Any] = {}
+    words = words[::-1]
+    while words:
+        word = words.pop()
+        name, has_value, value = word.removeprefix("--").partition("=")
+        if not word.startswith("--") or not name:
+            raise PaneError(f"Unexpected argument {word!r}. Settings look like --name=value.")
+        if not has_value:
+            value = words.pop() if words and not words[-1].startswith("--") else "true"
+        if settings.setdefault(name, value) != value:
+            raise PaneError(f"--{name} is given twice, as {settings[name]} and as {value}.")
+    return settings
+
+
+def exit_status(program: str, command: Callable[[], int | None]) -> int:
+    try:
+        return command() or 0
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. Python must not flush to it again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (PaneError, OSError) as error:
+        print(f"{program}: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""Ratings, their signs, splits and loaders."""

@@ -1,0 +1,40 @@
+"""This process's share of the work in a data-parallel run."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed
+
+
+@dataclass(frozen=True)
+class Shard:
+    rank: int = 0
+    count: int = 1
+
+    @classmethod
+    def current(cls) -> "Shard":
+        if distributed.is_available() and distributed.is_initialized():
+            return cls(distributed.get_rank(), distributed.get_world_size())
+        return cls()
+
+    def of(self, size: int) -> slice:
+        """The shards' slices cover range(size) once, in order of rank."""
+        return slice(size * self.rank // self.count, size * (self.rank + 1) // self.count)
+
+    def gather(self, rows: Tensor, size: int) -> Tensor:
+        """All `size` rows, from each shard's own slice of them."""
+        if self.count == 1:
+            return rows
+        whole = rows.new_zeros(size, *rows.shape[1:])
+        whole[self.of(size)] = rows
+        distributed.all_reduce(whole)
+        return whole
+
+    def average(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor with its mean over the shards."""
+        if self.count == 1:
+            return
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        distributed.all_reduce(flat)
+        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            torch.div(total.view_as(tensor), self.count, out=tensor)

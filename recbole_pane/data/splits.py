@@ -1,0 +1,61 @@
+"""RecBole's splits, row for row, without its loops over rows; and cross-validation folds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from recbole_pane.errors import PaneError
+
+TRAIN, VALID, TEST = 0, 1, 2
+_FOLD_VALID_SHARE = 0.05
+_LEFT_OUT = {"valid_and_test": (1, 1), "valid_only": (1, 0), "test_only": (0, 1)}
+
+
+def assign_parts(users: Tensor, eval_args: Mapping[str, Any]) -> Tensor:
+    """The part of each row. Each user's last rows, in the order given, are held out."""
+    group_by = str(eval_args["group_by"]).lower()
+    if group_by not in ("user", "none"):
+        raise PaneError(f"eval_args: group_by is {group_by!r}, but must be user or none.")
+    match eval_args["split"]:
+        case {"RS": [int() | float(), int() | float(), int() | float()] as ratios} if (
+            min(ratios) >= 0 < ratios[0]
+        ):
+            groups = users if group_by == "user" else torch.zeros_like(users)
+            sizes = groups.bincount()
+            n_valid, n_test = _sizes_by_ratio(sizes, ratios)
+        case {"LS": str() as mode} if mode in _LEFT_OUT:
+            groups, sizes = users, users.bincount()
+            n_test = (sizes - 1).clamp(0, _LEFT_OUT[mode][1])
+            n_valid = (sizes - 1 - n_test).clamp(0, _LEFT_OUT[mode][0])
+        case other:
+            raise PaneError(
+                f"eval_args: split is {other!r}, but must be {{RS: [train, valid, test]}} or "
+                f"{{LS: {' | '.join(_LEFT_OUT)}}}."
+            )
+    order = groups.int().argsort(stable=True)
+    counts = torch.stack([sizes - n_valid - n_test, n_valid, n_test], dim=1)
+    labels = torch.tensor([TRAIN, VALID, TEST], dtype=torch.int8).repeat(len(sizes))
+    return torch.empty_like(order, dtype=torch.int8).scatter_(
+        0, order, labels.repeat_interleave(counts.flatten())
+    )
+
+
+def _sizes_by_ratio(sizes: Tensor, ratios: Sequence[float]) -> tuple[Tensor, Tensor]:
+    valid, test = (ratio / sum(ratios) * sizes.double() for ratio in ratios[1:])
+    n_valid, n_test = valid.long(), test.long()
+    # A part whose share is under one row still gets one, while training can spare it.
+    for share, count in ((test, n_test), (valid, n_valid)):
+        count += (share > 0) & (share < 1) & (sizes - n_valid - n_test > 1)
+    return n_valid, n_test
+
+
+def assign_fold(n_rows: int, fold: int, folds: int) -> Tensor:
+    """For shuffled rows: one fold is the test part, and a twentieth of the rest validates."""
+    if fold > folds:
+        raise PaneError(f"fold is {fold}, but there are only {folds} folds.")
+    parts = torch.full((n_rows,), TRAIN, dtype=torch.int8)
+    parts[: round(n_rows * _FOLD_VALID_SHARE)] = VALID
+    parts[fold - 1 :: folds] = TEST
+    return parts

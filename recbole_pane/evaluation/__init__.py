@@ -1,0 +1,1 @@
+"""Metrics under the signed protocol."""

@@ -1,0 +1,59 @@
+"""Metrics of top lists, one value for each user and each length of list."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Hits:
+    """For each user and rank: whether the item there is a held-out like, or a held-out dislike."""
+
+    likes: Tensor
+    dislikes: Tensor
+    n_likes: Tensor
+
+    @cached_property
+    def ranks(self) -> Tensor:
+        return torch.arange(
+            1, self.likes.shape[1] + 1, device=self.likes.device, dtype=torch.float64
+        )
+
+    @cached_property
+    def found(self) -> Tensor:
+        return self.likes.cumsum(1, dtype=torch.float64)
+
+    @cached_property
+    def most_findable(self) -> Tensor:
+        return torch.minimum(self.n_likes[:, None], self.ranks.long())
+
+    def normalised_dcg(self, gains: Tensor) -> Tensor:
+        discounts = 1 / (self.ranks + 1).log2()
+        return (gains * discounts).cumsum(1) / discounts.cumsum(0)[self.most_findable - 1]
+
+
+PER_USER: dict[str, Callable[[Hits], Tensor]] = {
+    "recall": lambda hits: hits.found / hits.n_likes[:, None],
+    "precision": lambda hits: hits.found / hits.ranks,
+    "hit": lambda hits: hits.found.clamp(max=1),
+    "mrr": lambda hits: (hits.likes / hits.ranks).cummax(1).values,
+    "map": lambda hits: (hits.likes * hits.found / hits.ranks).cumsum(1) / hits.most_findable,
+    "ndcg": lambda hits: hits.normalised_dcg(hits.likes),
+    "dislike": lambda hits: hits.dislikes.cumsum(1) / hits.ranks,
+    "signedndcg": lambda hits: hits.normalised_dcg(hits.likes.int() - hits.dislikes.int()),
+}
+
+
+def dislike_auc(of_likes: Tensor, of_dislikes: Tensor) -> float:
+    """The chance that a dislike scores above a like; a tie counts half. NaN without both."""
+    if not (len(of_likes) and len(of_dislikes)):
+        return math.nan
+    ordered = of_likes.sort().values
+    beaten = sum(
+        torch.searchsorted(ordered, of_dislikes, right=right).sum() for right in (False, True)
+    )
+    return int(beaten) / (2 * len(of_likes) * len(of_dislikes))

@@ -1,0 +1,1 @@
+"""RecBole adapters over `recbole_pane.nn`, one file a model."""

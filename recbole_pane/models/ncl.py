@@ -1,0 +1,81 @@
+"""RecBole's NCL (Lin et al. 2022), with its clustering on the device."""
+
+from typing import Any
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from recbole.model.general_recommender import ncl
+from torch import Tensor
+
+from recbole_pane.models.base import LikesGraphModel
+from recbole_pane.nn.kmeans import prototypes
+from recbole_pane.nn.losses import contrast_nodes
+from recbole_pane.settings.schema import GraphSettings, Layers, Temperature
+
+
+class NCLSettings(GraphSettings):
+    ssl_temp: Temperature
+    ssl_reg: NonNegativeFloat
+    hyper_layers: Layers
+    alpha: NonNegativeFloat
+    proto_reg: NonNegativeFloat
+    num_clusters: PositiveInt
+    m_step: PositiveInt
+    warm_up_step: NonNegativeInt
+
+
+class NCL(LikesGraphModel, ncl.NCL):
+    settings_class = NCLSettings
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.m_step, self.warm_up_step = config["m_step"], config["warm_up_step"]
+        # Buffers, because a run that resumes between two clusterings needs the last one.
+        for side, size in (("user", self.n_users), ("item", self.n_items)):
+            del self.__dict__[f"{side}_centroids"], self.__dict__[f"{side}_2cluster"]
+            self.register_buffer(
+                f"{side}_centroids", torch.zeros(min(self.k, size), self.latent_dim)
+            )
+            self.register_buffer(f"{side}_2cluster", torch.zeros(size, dtype=torch.long))
+        self.is_warm = False
+
+    def _sides(self) -> list[tuple[str, Tensor, Tensor]]:
+        return [
+            (self.USER_ID, self.user_centroids, self.user_2cluster),
+            (self.ITEM_ID, self.item_centroids, self.item_2cluster),
+        ]
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.is_warm = epoch >= self.warm_up_step
+        if epoch % self.m_step == 0 and epoch + self.m_step > self.warm_up_step:
+            self.e_step()
+
+    @property
+    def step_variant(self) -> bool:
+        return self.is_warm
+
+    def e_step(self) -> None:
+        tables = self.user_embedding.weight, self.item_embedding.weight
+        for table, (_, centroids, clusters) in zip(tables, self._sides(), strict=True):
+            found = prototypes(table.detach(), self.k)
+            centroids.copy_(found[0])
+            clusters.copy_(found[1])
+
+    def embed(self) -> Tensor:
+        return self.norm_adj_mat.propagate(self.get_ego_embeddings(), self.n_layers)
+
+    def loss(self, interaction: Any) -> Tensor:
+        layers = [self.get_ego_embeddings()]
+        for _ in range(max(self.n_layers, 2 * self.hyper_layers)):
+            layers.append(self.norm_adj_mat @ layers[-1])
+        nodes = sum(layers[1 : self.n_layers + 1], layers[0]) / (self.n_layers + 1)
+        loss = self.penalised_bpr(nodes, layers[0], interaction)
+        centres, contexts = self.split(layers[0]), self.split(layers[2 * self.hyper_layers])
+        for side, (field, centroids, clusters) in enumerate(self._sides()):
+            batch, centre = interaction[field], centres[side]
+            structural = contrast_nodes(contexts[side], centre, batch, self.ssl_temp)
+            loss = loss + self.ssl_reg * (self.alpha if side else 1) * structural
+            if self.is_warm:
+                semantic = contrast_nodes(centre, centroids, batch, self.ssl_temp, clusters)
+                loss = loss + self.proto_reg * semantic
+        return loss

@@ -1,0 +1,71 @@
+"""SGCN (Derr et al. 2018): a balanced and an unbalanced state, exchanged across dislikes."""
+
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from recbole_pane.data.loaders import DISLIKED_FIELD
+from recbole_pane.models.base import EmbeddingModel
+from recbole_pane.nn.graph import Adjacency, Graph
+from recbole_pane.nn.losses import embedding_penalty
+from recbole_pane.settings.schema import GraphSettings
+
+
+class SGCNSettings(GraphSettings):
+    embedding_size: Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
+    n_layers: Annotated[int, Field(ge=1, le=64)]
+    dislike_weight: Annotated[float, Field(ge=0)]
+
+
+def _neighbour_mean(graph: Graph) -> Adjacency:
+    return graph.directed(*graph.at_ends(*graph.split(1 / graph.degrees.clamp(min=1))))
+
+
+class SGCN(EmbeddingModel):
+    """Trained to rank: a like above an unrated item, and an unrated item above a dislike.
+
+    That is the paper's balance-theory order, with dot products in place of distances.
+    """
+
+    settings_class = SGCNSettings
+    sign_aware = True
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.reg_weight, self.dislike_weight = config["reg_weight"], config["dislike_weight"]
+        size = config["embedding_size"]
+        self.add_tables(size)
+        self.over_likes = _neighbour_mean(self.graph_of(dataset.rows.likes))
+        self.over_dislikes = _neighbour_mean(self.graph_of(dataset.rows.dislikes))
+        inputs = [2 * size] + [3 * size // 2] * (config["n_layers"] - 1)
+        self.balanced = nn.ModuleList(nn.Linear(width, size // 2) for width in inputs)
+        self.unbalanced = nn.ModuleList(nn.Linear(width, size // 2) for width in inputs)
+
+    def embed(self) -> Tensor:
+        state = self.get_ego_embeddings()
+        for depth, layers in enumerate(zip(self.balanced, self.unbalanced, strict=True)):
+            friends, foes = self.over_likes @ state, self.over_dislikes @ state
+            inputs = (
+                [(friends, state), (foes, state)]
+                if depth == 0
+                else self._exchange(state, friends, foes)
+            )
+            halves = [layer(torch.cat(x, dim=1)) for layer, x in zip(layers, inputs, strict=True)]
+            state = torch.cat(halves, dim=1).tanh()
+        return state
+
+    @staticmethod
+    def _exchange(state: Tensor, friends: Tensor, foes: Tensor) -> list[tuple[Tensor, ...]]:
+        """A friend passes on the same state; a foe passes on the opposite one."""
+        own, near, far = (x.chunk(2, dim=1) for x in (state, friends, foes))
+        return [(near[half], far[1 - half], own[half]) for half in (0, 1)]
+
+    def loss(self, interaction: Any) -> Tensor:
+        users, rated, unrated = self.triples(self.embed(), interaction)
+        margins, disliked = (users * (rated - unrated)).sum(1), interaction[DISLIKED_FIELD]
+        losses = nn.functional.softplus(torch.where(disliked, margins, -margins))
+        penalty = embedding_penalty(users, rated, unrated, squared=True)
+        weights = torch.where(disliked, self.dislike_weight, 1.0)
+        return (weights * losses).mean() + self.reg_weight * penalty

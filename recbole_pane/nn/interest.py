@@ -1,0 +1,39 @@
+"""PANE-GNN's interest embeddings."""
+
+import torch
+from torch import Tensor, nn
+
+from recbole_pane.nn.graph import Adjacency
+from recbole_pane.nn.layers import dropout
+
+
+class InterestEncoder(nn.Module):
+    """Z = α₁Z' + α₂Z'', with α = softmax(q·tanh(WZ' + c), q·tanh(WZ'' + c)) for each node.
+
+    Z' is the table propagated over the likes. Z'' is an MLP of that table, or of `dense_table`.
+    """
+
+    def __init__(
+        self, table: Tensor, dense_table: Tensor | None, n_layers: int, dropout_rate: float
+    ) -> None:
+        super().__init__()
+        size = table.shape[1]
+        self.n_layers, self.dropout_rate = n_layers, dropout_rate
+        self.table = nn.Parameter(table)
+        self.dense_table = None if dense_table is None else nn.Parameter(dense_table)
+        self.mlp = nn.ModuleList([nn.Linear(size, size), nn.Linear(size, size)])
+        self.attention = nn.Linear(size, size)
+        self.query = nn.Linear(size, 1, bias=False)
+
+    def forward(self, likes: Adjacency) -> Tensor:
+        propagated = likes.propagate(self.table, self.n_layers)
+        dense = self.table if self.dense_table is None else self.dense_table
+        for layer in self.mlp:
+            dense = self._dropout(layer(dense).relu_())
+        first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))
+        # A softmax over two values is the sigmoid of their difference.
+        share = torch.sigmoid((first - second) @ self.query.weight.T)
+        return torch.lerp(dense, propagated, share)
+
+    def _dropout(self, x: Tensor) -> Tensor:
+        return dropout(x, self.dropout_rate, self.training)

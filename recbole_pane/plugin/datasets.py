@@ -1,0 +1,75 @@
+"""Repairs to RecBole's `Dataset`."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from recbole_pane.errors import PaneError
+from recbole_pane.plugin.overlay import Overlay
+
+
+def mend_for_pandas_3(module: Any) -> None:
+    """pandas 3 ignores `fillna(inplace=True)` on a column, and `agg` no longer maps over one."""
+    import numpy as np
+    import pandas as pd
+    from recbole.utils import FeatureType
+
+    dataset = module.Dataset
+    stock_fill_nan = dataset._fill_nan
+
+    def read_csv(*args: Any, **kwargs: Any) -> Any:
+        table = pd.read_csv(*args, **kwargs)
+        return table.fillna({name: "" for name in table if name.endswith("_seq")})
+
+    def fill_nan(self: Any) -> None:
+        for table in (getattr(self, name) for name in self.feat_name_list):
+            for field in table:
+                if self.field2type[field] == FeatureType.TOKEN:
+                    table[field] = table[field].fillna(0)
+                elif self.field2type[field] == FeatureType.FLOAT:
+                    table[field] = table[field].fillna(table[field].mean())
+        stock_fill_nan(self)
+
+    def remap(self: Any, columns: list[Any]) -> None:
+        tokens = [
+            np.concatenate(list(table[field])).astype(object)
+            if kind == FeatureType.TOKEN_SEQ
+            else table[field].to_numpy(dtype=object)
+            for table, field, kind in columns
+        ]
+        if not tokens:
+            return
+        ids, distinct = pd.factorize(np.concatenate(tokens))
+        names = np.array(["[PAD]", *distinct])
+        numbers = {name: number for number, name in enumerate(names)}
+        pieces = np.split(ids + 1, np.cumsum([len(each) for each in tokens])[:-1])
+        for (table, field, kind), piece in zip(columns, pieces, strict=True):
+            self.field2id_token.setdefault(field, names)
+            self.field2token_id.setdefault(field, numbers)
+            is_sequence = kind == FeatureType.TOKEN_SEQ
+            table[field] = (
+                np.split(piece, np.cumsum(table[field].map(len).to_numpy())[:-1])
+                if is_sequence
+                else piece
+            )
+
+    module.pd = Overlay(pd, read_csv=read_csv)
+    dataset._fill_nan, dataset._remap = fill_nan, remap
+    warnings.filterwarnings("ignore", "A value is being set", module=module.__name__)
+
+
+def mend_download(module: Any) -> None:
+    """RecBole's download needs a process group, and blocks the next try if it is interrupted."""
+
+    def download(self: Any) -> None:
+        from recbole_pane.data.download import download_dataset
+
+        url = self._get_download_url("url", allow_none=True)
+        if url is None:
+            raise PaneError(
+                f"There is no folder {self.dataset_path}, and RecBole's download list has no "
+                f"data set {self.dataset_name!r}. Check --dataset and --data_path."
+            )
+        download_dataset(url, Path(self.dataset_path), self.dataset_name)
+
+    module.Dataset._download = download

@@ -1,0 +1,1 @@
+"""Reading, layering and checking settings."""

@@ -1,0 +1,55 @@
+"""Adam, straight on PyTorch's fused kernel.
+
+`torch.optim.Adam` imports the compiler stack when it is built, which takes longer than training
+a small data set does.
+"""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim.adam import adam
+
+
+class FusedAdam:
+    def __init__(
+        self, groups: list[tuple[list[nn.Parameter], float]], weight_decay: float, decoupled: bool
+    ) -> None:
+        """Each group is its parameters and their learning rate."""
+        self._groups, self._weight_decay, self._decoupled = groups, weight_decay, decoupled
+        self._state = {
+            p: [torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device)]
+            for parameters, _ in groups
+            for p in parameters
+        }
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for parameters, rate in self._groups:
+            active: list[Any] = [p for p in parameters if p.grad is not None]
+            means, squares, steps = ([self._state[p][n] for p in active] for n in range(3))
+            adam(
+                active,
+                [p.grad for p in active],
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                decoupled_weight_decay=self._decoupled,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=self._weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"moments": list(self._state.values())}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        for own, stored in zip(self._state.values(), saved["moments"], strict=True):
+            for tensor, value in zip(own, stored, strict=True):
+                tensor.copy_(value)
