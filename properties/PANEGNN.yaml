@@ -10,7 +10,7 @@ temperature: 0.18               # τ
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
 softmax_samples: 512            # items drawn for each block of users
-precision: auto                 # float32, or auto: the softmax in bfloat16 where that is native
+precision: auto                 # float32, or auto: dense products in bfloat16 where that is native
 
 # disinterest_loss: logistic
 disinterest_reg: 1.0            # weight of the penalty on the table and the biases

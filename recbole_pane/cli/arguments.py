@@ -1,6 +1,7 @@
 """What the commands share: free-form settings, and how they end."""
 
 import argparse
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -42,6 +43,8 @@ def free_settings(words: list[str]) -> dict[str, Any]:
 
 
 def exit_status(program: str, command: Callable[[], int | None]) -> int:
+    # PyTorch then asks for huge pages, which makes tensors past the allocator's reach cheap too.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         return command() or 0
     except BrokenPipeError:
@@ -54,3 +57,21 @@ def exit_status(program: str, command: Callable[[], int | None]) -> int:
     except KeyboardInterrupt:
         print(f"{program}: interrupted", file=sys.stderr)
         return 130
+
+
+def add_command(
+    commands: Any,
+    name: str,
+    command: Callable[[argparse.Namespace], int | None],
+    log_level: int = logging.WARNING,
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
+    )
+    parser.set_defaults(command=command, log_level=log_level)
+    return parser
+
+
+def chosen(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """The options among `names` that were given."""
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}

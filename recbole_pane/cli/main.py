@@ -1,0 +1,29 @@
+"""The `recbole-pane` command."""
+
+import argparse
+import logging
+import sys
+
+from recbole_pane.cli import experiment_commands, serving_commands
+from recbole_pane.cli.arguments import exit_status
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "recbole-pane", description="Recommendations from likes and dislikes."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    serving_commands.add_to(commands)
+    experiment_commands.add_to(commands)
+    arguments, rest = parser.parse_known_args(sys.argv[1:] if argv is None else argv)
+    if rest and "config_files" not in arguments:
+        parser.error(
+            f"unrecognized arguments: {' '.join(rest)}. Write an id that begins with a dash as --users=-id."
+        )
+    arguments.settings = rest
+    logging.basicConfig(level=arguments.log_level, format="%(message)s")
+    return exit_status(parser.prog, lambda: arguments.command(arguments))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

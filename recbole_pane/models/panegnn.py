@@ -117,7 +117,9 @@ class PANEGNN(CachingModel, LightGCN):
         return [([named[name] for name in tables], 1.0), (dense, self.settings.dense_rate)]
 
     def embed_interest(self) -> Tensor:
-        nodes = self.interest(self.norm_adj_matrix)
+        # On a GPU these layers are so small that converting costs more than it saves.
+        is_cpu_step = self.training and self.device.type == "cpu"
+        nodes = self.interest(self.norm_adj_matrix, self.objective.dtype if is_cpu_step else None)
         if self.settings.interest_loss == "bpr":
             return nodes
         return unit(nodes) * self.settings.temperature**-0.5

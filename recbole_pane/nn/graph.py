@@ -49,9 +49,11 @@ class Graph:
     def user_sums(self, edge_values: Tensor) -> Tensor:
         return edge_values.new_zeros(self.n_users).index_add_(0, self.users, edge_values)
 
+    def item_sums(self, edge_values: Tensor) -> Tensor:
+        return edge_values.new_zeros(self.n_items).index_add_(0, self.items, edge_values)
+
     def node_sums(self, edge_values: Tensor) -> Tensor:
-        item_sums = edge_values.new_zeros(self.n_items).index_add_(0, self.items, edge_values)
-        return torch.cat([self.user_sums(edge_values), item_sums])
+        return torch.cat([self.user_sums(edge_values), self.item_sums(edge_values)])
 
     def at_ends(self, user_values: Tensor, item_values: Tensor) -> tuple[Tensor, Tensor]:
         """The value at each edge's user, and at its item."""
@@ -104,12 +106,12 @@ class Adjacency:
 
     def _apply(self, polynomial: Callable[[Tensor, Tensor], Tensor], nodes: Tensor) -> Tensor:
         transposed = self.values if self._transposed is None else self._transposed
-        return _LinearMap.apply(
+        return LinearMap.apply(
             nodes, partial(polynomial, self.values), partial(polynomial, transposed)
         )
 
 
-class _LinearMap(torch.autograd.Function):
+class LinearMap(torch.autograd.Function):
     """The backward pass of a linear map is its transpose, so nothing is stored."""
 
     @staticmethod

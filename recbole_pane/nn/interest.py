@@ -25,15 +25,18 @@ class InterestEncoder(nn.Module):
         self.attention = nn.Linear(size, size)
         self.query = nn.Linear(size, 1, bias=False)
 
-    def forward(self, likes: Adjacency) -> Tensor:
+    def forward(self, likes: Adjacency, dtype: torch.dtype | None = None) -> Tensor:
+        """The dense layers work in `dtype`, if one is given."""
         propagated = likes.propagate(self.table, self.n_layers)
         dense = self.table if self.dense_table is None else self.dense_table
-        for layer in self.mlp:
-            dense = self._dropout(layer(dense).relu_())
-        first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))
-        # A softmax over two values is the sigmoid of their difference.
-        share = torch.sigmoid((first - second) @ self.query.weight.T)
-        return torch.lerp(dense, propagated, share)
+        with torch.autocast(dense.device.type, dtype, enabled=dtype == torch.bfloat16):
+            for layer in self.mlp:
+                dense = self._dropout(layer(dense).relu_())
+            first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))
+            # A softmax over two values is the sigmoid of their difference.
+            share = torch.sigmoid(self.query(first - second).to(propagated.dtype))
+        dense = dense.to(propagated.dtype)
+        return torch.addcmul(dense, share, propagated - dense)
 
     def _dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout_rate, self.training)

@@ -29,9 +29,11 @@ def log_partition(
         totals = torch.empty_like(weights)
         query_gradient, key_gradient = torch.empty_like(queries), torch.zeros_like(keys)
         step = users_at_once(len(keys), keys.device)
+        block = low_keys.new_empty(min(step, len(queries)), len(keys))
         for start in range(0, len(queries), step):
             rows = slice(start, start + step)
-            exponentials = (low_queries[rows] @ low_keys.T).exp_()
+            scores = torch.mm(low_queries[rows], low_keys.T, out=block[: len(queries) - start])
+            exponentials = scores.exp_()
             totals[rows] = exponentials.sum(1)
             scale = (weights[rows] / totals[rows])[:, None]
             torch.mul(exponentials @ low_keys, scale, out=query_gradient[rows])

@@ -21,8 +21,8 @@ def row_offsets(sorted_rows: Tensor, n_rows: int) -> Tensor:
 def spread(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """Expand the ranges [start, start + count): the owner and the value of each element."""
     owner = torch.repeat_interleave(counts)
-    shift = starts - (counts.cumsum(0) - counts)
-    return owner, torch.arange(len(owner), device=owner.device) + shift[owner]
+    shifts = (starts - (counts.cumsum(0) - counts)).to(owner.dtype).index_select(0, owner)
+    return owner, shifts.add_(torch.arange(len(owner), dtype=owner.dtype, device=owner.device))
 
 
 class SparsePattern:

@@ -138,4 +138,6 @@ def _complete_and_check(config: Any) -> None:
         raise PaneError(f"The metrics {', '.join(SIGNED_METRICS)} need the signed protocol.")
     elif settings["valid_metric"] == "MRR@10" and "valid_metric" not in config.external_config_dict:
         settings["valid_metric"] = at_usual_k("MRR", settings["topk"])
+    if getattr(config.model_class, "predicts_ratings", False):
+        settings["eval_args"] = {**settings["eval_args"], "mode": "labeled"}
     check_metrics(settings, metrics_dict)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 
+from recbole_pane.allocator import keep_freed_memory
 from recbole_pane.data.loaders import PairLoader, WholePassLoader
 from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
@@ -46,6 +47,7 @@ class EpochRunner:
     def __init__(self, model: Any, optimiser: Any, loader: Any, config: Any) -> None:
         self._model, self._optimiser, self._loader, self._config = model, optimiser, loader, config
         self._device, self._shard = config["device"], Shard.current()
+        keep_freed_memory()
         self._total = torch.zeros((), device=self._device)
         self._replay = ReplayedStep(self._step) if self._can_replay() else None
         if config["train_neg_sample_args"]["dynamic"]:

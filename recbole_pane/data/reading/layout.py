@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -57,6 +58,9 @@ class Layout:
             raise PaneError(f"preset is {self.preset!r}, but must be one of {', '.join(PRESETS)}.")
         if self.decimal not in (None, ".", ","):
             raise PaneError(f"decimal is {self.decimal!r}, but must be a point or a comma.")
+        for name in ("unrated", "like_threshold", "dislike_threshold"):
+            if not isinstance(value := getattr(self, name), Real | None):
+                raise PaneError(f"{name} is {value!r}, but must be a number.")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> Self:
@@ -73,6 +77,10 @@ class Layout:
 
 def _plain(name: str) -> str:
     return re.sub(r":(token|float)\w*$|[\W_]", "", name.casefold())
+
+
+def is_usual_name(name: str, role: str) -> bool:
+    return _plain(name) in USUAL_NAMES[role].split()
 
 
 def _find(names: list[str], role: str, layout: Layout) -> list[int]:

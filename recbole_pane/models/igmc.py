@@ -1,0 +1,93 @@
+"""IGMC (Zhang and Chen 2020): a rating from the subgraph around the user and the item."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from recbole.utils import InputType
+from torch import Tensor
+from torch.nn import functional
+
+from recbole_pane.models.base import DataSize, PaneModel
+from recbole_pane.nn.igmc import Ensemble, build_network
+from recbole_pane.nn.rating_scale import MOST_RELATIONS, RatingScale
+from recbole_pane.nn.subgraphs import RatingGraph
+from recbole_pane.settings.schema import DropRate, Settings, Width
+
+
+class IGMCSettings(Settings):
+    hops: Annotated[int, Field(ge=1, le=16)]
+    max_nodes_per_hop: PositiveInt | None
+    hidden_size_list: Annotated[list[Width], Field(min_length=1)]
+    n_bases: Width
+    edge_dropout: DropRate
+    adjacent_rating_weight: NonNegativeFloat
+    averaged_checkpoints: PositiveInt
+    checkpoint_step: PositiveInt
+
+
+class IGMC(PaneModel):
+    settings_class = IGMCSettings
+    input_type = InputType.POINTWISE
+    predicts_ratings = True
+    replayable = False
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.settings, self.RATING = IGMCSettings.read(config), config["RATING_FIELD"]
+        ratings = dataset.rows.ratings
+        self.scale = RatingScale.of(ratings)
+        self.graph = RatingGraph(
+            self.graph_of(dataset.rows), self.scale.relations(ratings.to(self.device))
+        )
+        self.network = build_network(config, self.scale)
+        self.earlier_weights: list[Mapping[str, Tensor]] = []
+
+    @classmethod
+    def memory_needed(cls, config: Any, size: DataSize) -> tuple[int, str]:
+        reach = (config["max_nodes_per_hop"] or size.users + size.items) * config["hops"]
+        users, items = min(reach, size.users), min(reach, size.items)
+        per_pair = (
+            12
+            * (users + items)
+            * (
+                MOST_RELATIONS // 4 * max(config["hidden_size_list"])
+                + sum(config["hidden_size_list"])
+            )
+        )
+        per_pair += 100 * users * size.ratings // size.users
+        return per_pair * config[
+            "train_batch_size"
+        ] + 80 * size.ratings, "Lower train_batch_size or max_nodes_per_hop."
+
+    def begin_epoch(self, epoch: int) -> None:
+        if epoch and epoch % self.settings.checkpoint_step == 0:
+            self.earlier_weights = self._checkpoints()
+
+    def _checkpoints(self) -> list[Mapping[str, Tensor]]:
+        current = {name: value.clone() for name, value in self.network.state_dict().items()}
+        return [*self.earlier_weights, current][-self.settings.averaged_checkpoints :]
+
+    def other_parameter(self) -> dict[str, Any]:
+        return {"checkpoints": self._checkpoints(), "scale": asdict(self.scale)}
+
+    def load_other_parameter(self, saved: Mapping[str, Any]) -> None:
+        self.earlier_weights = saved["checkpoints"][:-1]
+
+    def calculate_loss(self, interaction: Any) -> Tensor:
+        settings, pairs = self.settings, (interaction[self.USER_ID], interaction[self.ITEM_ID])
+        subgraphs = self.graph.enclosing(
+            *pairs, settings.hops, settings.max_nodes_per_hop, at_random=True
+        )
+        error = functional.mse_loss(
+            self.network(subgraphs), self.scale.standardised(interaction[self.RATING])
+        )
+        return error + settings.adjacent_rating_weight * self.network.adjacent_rating_penalty()
+
+    def predict(self, interaction: Any) -> Tensor:
+        settings = self.settings
+        ensemble = Ensemble(
+            self.network, self._checkpoints(), self.scale, settings.hops, settings.max_nodes_per_hop
+        )
+        return ensemble.predict(self.graph, interaction[self.USER_ID], interaction[self.ITEM_ID])

@@ -1,0 +1,60 @@
+"""The subgraphs behind the highest and the lowest predicted ratings."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+
+from recbole_pane.figures import figure, save
+from recbole_pane.files import PathLike
+from recbole_pane.nn.subgraphs import Subgraphs
+from recbole_pane.text import for_terminal
+
+_EACH = 5
+
+
+def draw_extremes(
+    predictions: pd.DataFrame,
+    subgraph: Callable[[int], Subgraphs],
+    levels: np.ndarray,
+    path: PathLike,
+) -> None:
+    colours = ScalarMappable(Normalize(levels[0], levels[-1]), "coolwarm_r")
+    with figure(12, 6.5) as drawn:
+        grid = drawn.subplots(2, _EACH)
+        for axes in grid.flat:
+            axes.set_axis_off()
+        for line, pick in zip(grid, (predictions.nlargest, predictions.nsmallest), strict=True):
+            for axes, pair in zip(line, pick(_EACH, "rating").itertuples(), strict=False):
+                _draw(axes, subgraph(pair.Index), colours.to_rgba(levels))
+                names = " × ".join(for_terminal(name)[:14] for name in (pair.user_id, pair.item_id))
+                axes.set_title(f"{names}\npredicted {pair.rating:.2f}")
+        drawn.suptitle(
+            "Highest (above) and lowest (below) predictions. Users on the left, items on the right, the pair at the bottom."
+        )
+        drawn.colorbar(colours, ax=grid, label="rating", shrink=0.6)
+        save(drawn, path)
+
+
+def _draw(axes: Any, graph: Subgraphs, colour_of: np.ndarray) -> None:
+    labels, users, items, relations = (
+        t.cpu().numpy() for t in (graph.labels, graph.users, graph.items, graph.relations)
+    )
+    points = np.zeros((len(labels), 2))
+    for side in (0, 1):
+        nodes = np.flatnonzero(labels % 2 == side)
+        points[nodes, 0], points[nodes[1:], 1] = side, np.linspace(0.15, 1, len(nodes) - 1)
+    # The pair's own ratings say the most, so they are drawn last and strongest.
+    is_direct = (users == 0) | (items == 1)
+    for chosen, alpha in ((~is_direct, 0.12), (is_direct, 0.9)):
+        lines = np.stack([points[users[chosen]], points[items[chosen]]], axis=1)
+        axes.add_collection(
+            LineCollection(
+                list(lines), colors=colour_of[relations[chosen]], linewidths=0.7, alpha=alpha
+            )
+        )
+    axes.scatter(*points.T, s=np.where(labels < 2, 60, 4), color="black", zorder=3)

@@ -1,0 +1,48 @@
+"""Users' text, made safe for each place where we show it."""
+
+import re
+
+import pandas as pd
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = r"^[ ]*[=+\-@\t\r]"
+_PLAIN_NUMBER = r"-\d+(\.\d+)?"
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{mark: "{" + mark + "}" for mark in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+def for_terminal(text: str) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def for_markdown(text: str) -> str:
+    marked = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", for_terminal(text))
+    return marked.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def for_latex(text: str) -> str:
+    return for_terminal(text).translate(str.maketrans(_LATEX))
+
+
+def for_spreadsheet(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The table with an apostrophe before each cell that would be a formula; and their number."""
+    table, count = table.copy(deep=False), 0
+    for name in table.select_dtypes(["object", "string"]):
+        cells = table[name].astype("string")
+        is_formula = cells.str.contains(_FORMULA, na=False)
+        if is_formula.any():
+            is_formula &= ~cells.str.fullmatch(_PLAIN_NUMBER, na=False)
+            table[name], count = cells.mask(is_formula, "'" + cells), count + int(is_formula.sum())
+    return table, count
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    return for_spreadsheet(table)[0].to_csv(index=False, lineterminator="\n")
