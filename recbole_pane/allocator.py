@@ -5,15 +5,20 @@ training pass on a CPU.
 """
 
 import ctypes
+import gc
 import platform
-from functools import cache
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for mallopt
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-@cache
 def keep_freed_memory() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_MMAP_THRESHOLD, 2**25)
-        mallopt(_TRIM_THRESHOLD, 2**29)
+    if _GLIBC:
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**29)
+
+
+def release_freed_memory() -> None:
+    gc.collect()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -23,7 +23,7 @@ def config_files(arguments: argparse.Namespace) -> list[str]:
         part
         for given in arguments.config_files
         for part in ([given] if os.path.exists(given) else given.split())
-    ]  # noqa: PTH110
+    ]
 
 
 def free_settings(words: list[str]) -> dict[str, Any]:

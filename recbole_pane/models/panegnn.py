@@ -90,6 +90,10 @@ class PANEGNN(CachingModel, LightGCN):
         names = ["gamma", "delta"] if self.settings.variant == "full" else []
         return [name for name in names if getattr(self.settings, name) == "auto"]
 
+    @property
+    def has_tunable_filter(self) -> bool:
+        return self.settings.variant == "full" and self.settings.is_calibrated
+
     def describe(self) -> str:
         settings = self.settings
         interest = ("sampled " if self.objective.sampled else "") + settings.interest_loss

@@ -121,7 +121,7 @@ def _complete_and_check(config: Any) -> None:
     from recbole.evaluator.register import metrics_dict
 
     from recbole_pane.settings.checks import check_metrics, check_names
-    from recbole_pane.settings.layers import SIGNED_METRICS, at_usual_k, complete_metrics
+    from recbole_pane.settings.layers import SIGNED_METRICS, complete_metrics, usual_k
     from recbole_pane.settings.schema import ProtocolSettings, TrainingSettings
 
     settings, known = config.final_config_dict, {*config.internal_config_dict, "signed"}
@@ -137,7 +137,7 @@ def _complete_and_check(config: Any) -> None:
     elif any(metric.lower() in str(settings["metrics"]).lower() for metric in SIGNED_METRICS):
         raise PaneError(f"The metrics {', '.join(SIGNED_METRICS)} need the signed protocol.")
     elif settings["valid_metric"] == "MRR@10" and "valid_metric" not in config.external_config_dict:
-        settings["valid_metric"] = at_usual_k("MRR", settings["topk"])
+        settings["valid_metric"] = f"MRR@{usual_k(settings['topk'])}"
     if getattr(config.model_class, "predicts_ratings", False):
         settings["eval_args"] = {**settings["eval_args"], "mode": "labeled"}
     check_metrics(settings, metrics_dict)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -85,13 +86,15 @@ def portable_settings(recorded: Mapping[str, Any]) -> dict[str, Any]:
     settings = {name: value for name, value in recorded.items() if name != "gpu_id"}
     if hasattr(model := model_class(settings["model"]), "settings_class"):
         # A config file may have brought along settings of other models.
-        known = setting_names(model.__name__) | {"encoding", "model", "dataset"}
+        known = setting_names(model.__name__)
         return {name: value for name, value in settings.items() if name in known}
     return settings
 
 
-def setting_names(model: str) -> set[str]:
-    return set(build_config(model, "any", None, {}).final_config_dict)
+@cache
+def setting_names(model: str) -> frozenset[str]:
+    defaults = build_config(model, "any", None, {"use_gpu": False}).final_config_dict
+    return frozenset([*defaults, "encoding"])
 
 
 def config_from(recorded: Mapping[str, Any]) -> Config:

@@ -43,9 +43,10 @@ def complete_metrics(settings: dict[str, Any], valid_metric_is_given: bool) -> N
     listed = {str(metric).lower() for metric in metrics}
     settings["metrics"] = metrics + [m for m in SIGNED_METRICS if m.lower() not in listed]
     if not valid_metric_is_given:
-        settings["valid_metric"] = at_usual_k("SignedNDCG", settings["topk"])
+        settings["valid_metric"] = f"SignedNDCG@{usual_k(settings['topk'])}"
 
 
-def at_usual_k(metric: str, topk: Any) -> str:
+def usual_k(topk: Any) -> int:
+    """10, or the first of `topk` where 10 is not among them."""
     lengths = topk if isinstance(topk, list) else [topk]
-    return f"{metric}@{10 if 10 in lengths else next(iter(lengths), 10)}"
+    return 10 if 10 in lengths else next(iter(lengths), 10)

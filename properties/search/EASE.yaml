@@ -1,0 +1,2 @@
+space:
+  reg_weight: {loguniform: [10, 3000]}

@@ -1,0 +1,1 @@
+space: {}  # Pop has no settings

@@ -1,0 +1,6 @@
+space:
+  learning_rate: {loguniform: [0.001, 0.01]}
+  ssl_tau: {uniform: [0.15, 0.6]}
+  ssl_weight: {loguniform: [0.003, 0.2]}
+  drop_ratio: {uniform: [0.05, 0.4]}
+  type: [ED, ND, RW]
