@@ -26,16 +26,6 @@ class WholePassLoader(Loader):
         yield Interaction({self.uid_field: torch.arange(self.dataset.user_num, device=self.device)})
 
 
-class NoBatchLoader(Loader):
-    """For models that are complete once they are built."""
-
-    def __len__(self) -> int:
-        return 0
-
-    def __iter__(self) -> Iterator[Interaction]:
-        return iter(())
-
-
 class PairLoader(Loader):
     """Shuffled ratings; for a pairwise model, each with an item that its user has not liked."""
 
@@ -88,7 +78,7 @@ def loader_class(config: Any, phase: str) -> type[Loader] | None:
             raise PaneError(f"{config['model']} ranks items, so eval_args: mode cannot be labeled.")
         return FullLoader if mode == "full" else SampledLoader
     if config["MODEL_TYPE"] == ModelType.TRADITIONAL:
-        return NoBatchLoader
+        return WholePassLoader
     if config["train_batch_size"] is None:
         if not getattr(model, "trains_on_whole_passes", False):
             raise PaneError(f"{config['model']} needs a train_batch_size.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -55,4 +56,6 @@ def summarise(hits: Hits, model: Any, loader: RankingLoader, config: Any) -> dic
     result = dict(zip(per_user, means, strict=True))
     if "dislikeauc" in map(str.lower, config["metrics"]):
         result["dislikeauc"] = dislike_auc(*disinterest_by_sign(model, loader.held_out))
-    return {name: round(value, config["metric_decimal_place"]) for name, value in result.items()}
+    # NumPy and Python round some halves differently, and RecBole's figures are NumPy's.
+    places = config["metric_decimal_place"]
+    return {name: float(np.round(value, places)) for name, value in result.items()}

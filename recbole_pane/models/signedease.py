@@ -52,6 +52,9 @@ class SignedEASE(PaneModel):
     def other_parameter(self) -> dict[str, Any]:
         return {"item_similarity": self.item_similarity}
 
+    def calculate_loss(self, interaction: Any) -> Tensor:
+        return self.dummy_param.sum() * 0
+
     def _scores(self, users: Tensor) -> Tensor:
         rows, entries = self.graph.user_rows.select(users)
         return rows.multiply(self.inputs[entries], self.item_similarity)

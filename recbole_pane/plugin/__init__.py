@@ -23,6 +23,7 @@ _PATCHES = [
     (f"{_MODELS}.ncl", repairs.mend_ncl),
     (f"{_MODELS}.ngcf", repairs.mend_ngcf),
     (f"{_MODELS}.pop", repairs.mend_pop),
+    ("recbole.model.sequential_recommender.sine", repairs.mend_sine),
     ("recbole.trainer", registration.register_trainers),
     ("recbole.trainer.trainer", checkpoints.mend_trainer),
     ("recbole.trainer.hyper_tuning", search.mend_hyper_tuning),

@@ -69,6 +69,13 @@ def mend_pop(module: Any) -> None:
     module.Pop.calculate_loss = lambda self, _: self.fake_loss.sum() * 0
 
 
+def mend_sine(_: Any) -> None:
+    """Importing SINE switches on PyTorch's slow debugging of gradients, for every model."""
+    import torch
+
+    torch.autograd.set_detect_anomaly(False)
+
+
 def mend_item_coverage(module: Any) -> None:
     """RecBole 1.2.1 calls `.cpu()` on all that it has collected, plain counts included."""
 

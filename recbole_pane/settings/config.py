@@ -1,11 +1,13 @@
 """RecBole's `Config`, as our commands build it and our files record it."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import recbole
 from recbole.config import Config
 from recbole.utils import get_model
 
@@ -40,16 +42,18 @@ class CommandConfig(QuietConfig):
 def model_class(name: str) -> Any:
     if name in NEW_MODELS + ACCELERATED_MODELS:
         return our_model(name)
+    # RecBole's look-up would import every kind of model before it gave up.
+    package = Path(recbole.__file__).parent
+    has_module = any(path.stem == name.lower() for path in package.glob("model/*/*.py"))
     try:
-        return get_model(name)
-    except (ValueError, AttributeError, ModuleNotFoundError) as error:
-        import recbole
-
-        stock = Path(recbole.__file__).parent.glob("properties/model/*.yaml")
-        hint = suggestion(name, [*NEW_MODELS, *(path.stem for path in stock)])
-        is_missing_package = isinstance(error, ImportError) and "recbole" not in str(error)
-        reason = f"{name} needs a further package: {error}." if is_missing_package else None
-        raise PaneError(reason or f"There is no model {name!r}.{hint}") from None
+        if has_module or f"recbole.model.general_recommender.{name.lower()}" in sys.modules:
+            return get_model(name)
+    except ImportError as error:
+        raise PaneError(f"{name} needs a further package: {error}.") from None
+    except (AttributeError, ValueError):
+        pass
+    stock = (path.stem for path in package.glob("properties/model/*.yaml"))
+    raise PaneError(f"There is no model {name!r}.{suggestion(name, [*NEW_MODELS, *stock])}")
 
 
 def file_list(config_files: ConfigFiles) -> list[str]:

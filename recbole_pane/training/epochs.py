@@ -59,7 +59,7 @@ class EpochRunner:
             and self._shard.count == 1
             and isinstance(self._optimiser, FusedAdam)
             and isinstance(self._loader, PairLoader | WholePassLoader)
-            and self._model.replayable
+            and getattr(self._model, "replayable", False)
             and len(self._loader.dataset) <= _MOST_REPLAYED_RATINGS
         )
 

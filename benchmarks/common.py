@@ -1,0 +1,85 @@
+"""What the benchmarks share."""
+
+import argparse
+import json
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def dataset_parser(description, dataset):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--dataset", default=dataset)
+    parser.add_argument("--data_path", default="dataset", type=os.path.abspath)
+    parser.add_argument("--config_files", nargs="*", default=[], type=os.path.abspath)
+    return parser
+
+
+def job_for(arguments, model, **settings):
+    from recbole_pane.experiments.job import new_job
+
+    settings = {"data_path": arguments.data_path, "refit": False, **settings}
+    return new_job(model, arguments.dataset, arguments.config_files, settings)
+
+
+def seconds(work, repeats=1):
+    """The median wall time, with any GPU's queue drained."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def epoch_seconds(trainer, loaders, repeats):
+    """Of our trainer, after an epoch that warms it up."""
+    from recbole_pane.training.epochs import EpochRunner
+
+    runner = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config)
+    if trainer.device.type == "cuda" or len(loaders.train) == 1:
+        runner.run(0), runner.run(1)
+    return seconds(lambda: runner.run(2), repeats)
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def command(program, *words):
+    """Seconds and peak GB of one of our commands, start-up included."""
+    module = {"run_recbole": "run_recbole", "recbole-pane": "main"}[program]
+    return python("-m", f"recbole_pane.cli.{module}", *words)
+
+
+def python(*words):
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "output").open("w+") as log:
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, *map(str, words)], cwd=folder, stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        elapsed, child.returncode = time.perf_counter() - start, status
+        if status:
+            log.seek(0)
+            sys.exit(log.read()[-2000:])
+    return elapsed, usage.ru_maxrss / 1e6
+
+
+def run_recbole(arguments, *words):
+    """Seconds, peak GB and the result of `run_recbole` on the benchmark's data set."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result.json")
+        files = ["--config_files", *arguments.config_files] if arguments.config_files else []
+        data = [f"--dataset={arguments.dataset}", f"--data_path={arguments.data_path}", *files]
+        costs = command("run_recbole", *data, f"--result_file={result}", *words)
+        return *costs, json.loads(result.read_text())

@@ -1,0 +1,2 @@
+# MovieLens 100K (GroupLens), which RecBole bundles.
+like_threshold: 3.5
