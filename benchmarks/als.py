@@ -55,7 +55,8 @@ def main():
         runner.run(epoch)
     ours = time.perf_counter() - start
     print(
-        f"PANEGNN: {reached:.4f} after {passes} passes, in {ours:.2f} s: {ours / als_seconds:.1f}x ALS"
+        f"PANEGNN: {reached:.4f} after {passes} passes, in {ours:.2f} s: "
+        f"{ours / als_seconds:.1f}x ALS"
     )
 
 

@@ -34,7 +34,8 @@ def ours(folder, serves):
         trainer.fit(loaders.train, loaders.valid, verbose=False)
         path = trainer.saved_model_file
         del trainer, loaders
-        report += f", serve all {seconds(lambda: sum(map(len, recbole_pane.Recommender.load(path).stream()))):.1f} s"
+        serving = seconds(lambda: sum(map(len, recbole_pane.Recommender.load(path).stream())))
+        report += f", serve all {serving:.1f} s"
     return f"{report}, peak {peak_gigabytes():.2f} GB"
 
 
@@ -45,7 +46,8 @@ def stock(folder):
 
     columns = {"inter": ["user_id", "item_id", "rating"]}
     config = QuietConfig("LightGCN", "made", config_dict={"data_path": folder, "load_col": columns})
-    return f"load {seconds(lambda: data_preparation(config, create_dataset(config))):.1f} s, peak {peak_gigabytes():.2f} GB"
+    loading = seconds(lambda: data_preparation(config, create_dataset(config)))
+    return f"load {loading:.1f} s, peak {peak_gigabytes():.2f} GB"
 
 
 def peak_gigabytes():

@@ -25,7 +25,9 @@ def train(arguments, softmax):
     ]
     ndcg = trainer.evaluate(loaders.test)[f"ndcg@{usual_k(trainer.config['topk'])}"]
     print(
-        f"{softmax}: test nDCG {ndcg}; passes {spent[-1]:.1f} s of {trainer.progress.curve[-1][1]:.1f} s; {1e3 * spent[-1] / trainer.progress.epochs_done:.0f} ms a pass"
+        f"{softmax}: test nDCG {ndcg}; passes {spent[-1]:.1f} s of "
+        f"{trainer.progress.curve[-1][1]:.1f} s; "
+        f"{1e3 * spent[-1] / trainer.progress.epochs_done:.0f} ms a pass"
     )
     return curve
 

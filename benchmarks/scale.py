@@ -113,7 +113,8 @@ def main():
             )
             copying, memory = python(
                 "-c",
-                f"import pandas; pandas.read_csv('{folder}/ratings.csv').to_csv('copy.csv', index=False)",
+                f"import pandas; pandas.read_csv('{folder}/ratings.csv').to_csv('copy.csv', "
+                "index=False)",
             )
             print(f"| {millions:g} | pandas read_csv + to_csv | {copying:.1f} | | {memory:.2f} |")
             for task, (words, function, rest) in tasks(folder, arguments.epochs).items():
@@ -124,7 +125,8 @@ def main():
                 )
                 python("-c", _CALL.format(name=function, rest=rest, clock=clock))
                 print(
-                    f"| {millions:g} | {task} | {wall:.1f} | {float(Path(clock).read_text()):.2f} | {memory:.2f} |",
+                    f"| {millions:g} | {task} | {wall:.1f} | {float(Path(clock).read_text()):.2f} "
+                    f"| {memory:.2f} |",
                     flush=True,
                 )
 

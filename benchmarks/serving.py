@@ -43,7 +43,8 @@ def main():
     served = recbole_pane.fit(ratings[~is_new], use_gpu=False).recommend(history=ratings[is_new])
     new, trained = ndcg(served, test), ndcg(lists[lists["user_id"].isin(tenth)], test)
     print(
-        f"a tenth as new users: {new:.4f}, against {trained:.4f} when trained on ({new / trained:.1%})"
+        f"a tenth as new users: {new:.4f}, against {trained:.4f} when trained on "
+        f"({new / trained:.1%})"
     )
 
     trainer, loaders = job.trainer(parts)

@@ -45,7 +45,8 @@ def read(content, name="ratings.csv", **layout):
         "My ratings,,\n" + BODY,
         "USER ID,Movie-ID,Stars\n" + BODY,
         "note,rating,itemId,userId\n" + '"a\nb",4.5,NA,007\n,1,1e5,7\nx,5,é,Ёж\n',
-        '{"reviewerID": "007", "asin": "NA", "overall": 4.5}\n\n{"reviewerID": 7, "asin": 1e5, "overall": 1}\n'
+        '{"reviewerID": "007", "asin": "NA", "overall": 4.5}\n\n'
+        '{"reviewerID": 7, "asin": 1e5, "overall": 1}\n'
         '{"asin": "é", "reviewerID": "Ёж", "overall": "5"}',
     ],
 )

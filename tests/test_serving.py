@@ -74,7 +74,7 @@ def test_allow_and_deny(recommender):
 
 
 def test_an_unknown_user_is_an_error_or_gets_a_labelled_list(recommender, ratings):
-    with pytest.raises(PaneError, match="Unknown user 'nobody', '.PAD.'"):
+    with pytest.raises(PaneError, match=r"Unknown user 'nobody', '.PAD.'"):
         recommender.recommend(["u1", "nobody", "[PAD]"])
     table = recommender.recommend(["nobody", "u1"], k=2, unknown="popular")
     assert table["source"].tolist() == ["popular", "popular", "model", "model"]
@@ -194,7 +194,11 @@ def test_fit_never_overwrites_its_input_and_copes_with_three_rows():
 
 
 def test_serving_needs_no_recbole_and_no_gpu(model_file):
-    code = f"import sys, recbole_pane as p; p.Recommender.load({str(model_file)!r}, 'cpu').recommend('u1'); print('recbole' in sys.modules)"
+    code = f"""
+import sys, recbole_pane
+recbole_pane.Recommender.load({str(model_file)!r}, "cpu").recommend("u1")
+print("recbole" in sys.modules)
+"""
     assert python(code).strip() == "False"
 
 

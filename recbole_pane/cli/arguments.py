@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
@@ -22,7 +23,7 @@ def config_files(arguments: argparse.Namespace) -> list[str]:
     return [
         part
         for given in arguments.config_files
-        for part in ([given] if os.path.exists(given) else given.split())
+        for part in ([given] if Path(given).exists() else given.split())
     ]
 
 

@@ -18,7 +18,8 @@ def main(argv: list[str] | None = None) -> int:
     arguments, rest = parser.parse_known_args(sys.argv[1:] if argv is None else argv)
     if rest and "config_files" not in arguments:
         parser.error(
-            f"unrecognized arguments: {' '.join(rest)}. Write an id that begins with a dash as --users=-id."
+            f"unrecognized arguments: {' '.join(rest)}. Write an id that begins with a dash as "
+            "--users=-id."
         )
     arguments.settings = rest
     logging.basicConfig(level=arguments.log_level, format="%(message)s")

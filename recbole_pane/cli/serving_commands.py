@@ -120,7 +120,8 @@ def _emit(arguments: Namespace, tables: Iterable[Any]) -> None:
 
     if arguments.output is None:
         write_tables(tables, sys.stdout.buffer, arguments.format or "table", arguments.raw)
-        return sys.stdout.buffer.flush()
+        sys.stdout.buffer.flush()
+        return
     check_writable(
         arguments.output,
         *chosen(arguments, "model", "history", "pairs", "items", "allow", "deny").values(),

@@ -91,7 +91,7 @@ class ColumnarDataset(Dataset):
         field = remap_list[0][1]
         column = self.inter_feat[field].cat
         ids, first_seen = pd.factorize(column.codes.to_numpy())
-        names = np.append(column.categories.to_numpy(dtype=object), None)[first_seen]
+        names = column.categories.to_numpy(dtype=object)[first_seen]
         self.inter_feat[field] = ids + 1
         # An object array: a fixed-width one would give every id the room of the longest.
         self.field2id_token[field] = np.append(np.array([PADDING], dtype=object), names)

@@ -20,7 +20,8 @@ class Thresholds:
     def __post_init__(self) -> None:
         if self.dislike is not None and self.dislike >= self.like:
             raise PaneError(
-                f"dislike_threshold ({self.dislike:g}) must be below like_threshold ({self.like:g})."
+                f"dislike_threshold ({self.dislike:g}) must be below like_threshold "
+                f"({self.like:g})."
             )
 
     @classmethod

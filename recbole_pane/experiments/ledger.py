@@ -33,7 +33,7 @@ class Ledger:
         self._pending: dict[Any, tuple[Run, Path]] = {}
 
     def start(self, runs: list[Run], job: Job, prepare: Callable[[Job, list[Any]], Job]) -> None:
-        """Runs that differ in their seed alone. Bad data stops all; a model's own fault does not."""
+        """Runs that differ in their seed. Bad data stops all; a model's own fault does not."""
         parts = job.split()
         try:
             job = prepare(job, parts)

@@ -19,7 +19,8 @@ class Proposer:
         self, space: Space, defaults: dict[str, Any], search: str, seed: int, bigger: bool
     ) -> None:
         self._space, self._defaults, self._search = space, defaults, search
-        self._seed, self._direction = seed, "maximize" if bigger else "minimize"
+        self._seed = seed
+        self._direction: Any = "maximize" if bigger else "minimize"
         self._distributions = {name: _distribution(dimension) for name, dimension in space.items()}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -72,7 +73,8 @@ class Proposer:
 def _distribution(dimension: Dimension) -> Any:
     if dimension.kind == "choice":
         return distributions.CategoricalDistribution(range(len(dimension.values)))
-    low, high, step = [*dimension.values, None][:3]
+    low, high = dimension.values[:2]
+    step = dimension.values[2] if dimension.kind == "quniform" else None
     if isinstance(step, int):
         return distributions.IntDistribution(low, high, step=step)
     return distributions.FloatDistribution(low, high, dimension.kind == "loguniform", step)

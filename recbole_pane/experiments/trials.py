@@ -41,7 +41,8 @@ class TrialLog:
                 raise PaneError(f"{self._path} is damaged. Choose another --output.") from error
             if not is_same:
                 raise PaneError(
-                    f"{folder} holds a sweep with other settings, data or space. Choose another --output."
+                    f"{folder} holds a sweep with other settings, data or space. Choose another "
+                    "--output."
                 )
 
     def save(self) -> None:

@@ -35,7 +35,8 @@ class Workers:
     def take_from(cls, settings: dict[str, Any]) -> "Workers":
         given = {name: settings.pop(name) for name in cls.__dataclass_fields__ if name in settings}
         try:
-            workers = cls(**{k: str(v) if k == "ip" else int(v) for k, v in given.items()})
+            typed: dict[str, Any] = {k: str(v) if k == "ip" else int(v) for k, v in given.items()}
+            workers = cls(**typed)
         except (TypeError, ValueError):
             raise PaneError(
                 "nproc, world_size, port and group_offset must be whole numbers."

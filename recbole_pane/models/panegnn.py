@@ -55,7 +55,7 @@ class PANEGNN(CachingModel, LightGCN):
             table = xavier_table(n_nodes, size)
         dense_table = xavier_table(n_nodes, size) if settings.dense_table else None
         self.interest = InterestEncoder(
-            table, dense_table, settings.n_layers, settings.dropout_prob
+            table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.dtype
         )
 
     def _add_disinterest(self, rated: RatedPairs, seed: int) -> None:
@@ -121,9 +121,7 @@ class PANEGNN(CachingModel, LightGCN):
         return [([named[name] for name in tables], 1.0), (dense, self.settings.dense_rate)]
 
     def embed_interest(self) -> Tensor:
-        # On a GPU these layers are so small that converting costs more than it saves.
-        is_cpu_step = self.training and self.device.type == "cpu"
-        nodes = self.interest(self.norm_adj_matrix, self.objective.dtype if is_cpu_step else None)
+        nodes = self.interest(self.norm_adj_matrix)
         if self.settings.interest_loss == "bpr":
             return nodes
         return unit(nodes) * self.settings.temperature**-0.5

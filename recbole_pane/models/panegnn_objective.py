@@ -15,7 +15,7 @@ from recbole_pane.nn.feedback import RatedPairs, feedback_bpr, logistic_loss, so
 from recbole_pane.nn.graph import Graph
 from recbole_pane.nn.sampled_softmax import SampledPartition
 from recbole_pane.nn.sampling import popularity
-from recbole_pane.nn.softmax import fastest_dtype
+from recbole_pane.nn.softmax import product_dtype
 
 # The exact softmax takes most of a pass once it has this many scores for each rating's worth
 # of other work. A GPU gets through a few billion scores before that matters.
@@ -39,7 +39,7 @@ class Objective:
     ) -> None:
         self.settings, graph, shard = settings, rated.graph, Shard.current()
         self.n_users, self.n_items, self.n_ratings = graph.n_users, graph.n_items, len(graph)
-        self.dtype = fastest_dtype(graph.users.device) if settings.precision == "auto" else None
+        self.dtype = product_dtype(settings.precision, graph.users.device)
         if "bpr" in (settings.interest_loss, settings.disinterest_loss):
             self.unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
 
@@ -85,7 +85,7 @@ class Objective:
             else self._softmax_weights(pairs, self.size(pairs))
         )
         as_nodes = weights[0].to(nodes.dtype), weights[1].to(nodes.dtype)
-        return softmax_loss(nodes, pairs, as_nodes, self.dtype or nodes.dtype, self.sampled)
+        return softmax_loss(nodes, pairs, as_nodes, self.dtype, self.sampled)
 
     def disinterest(self, nodes: Tensor, encoder: Any, pairs: RatedPairs, unrated: Any) -> Tensor:
         settings = self.settings
@@ -107,5 +107,5 @@ class Objective:
             )
         groups = [users, items + self.n_users]
         return settings.contrastive_weight * contrast_views(
-            view, other, groups, settings.contrastive_temperature
+            view, other, groups, settings.contrastive_temperature, self.dtype
         )

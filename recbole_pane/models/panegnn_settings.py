@@ -5,10 +5,11 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recbole_pane.errors import PaneError
-from recbole_pane.settings.schema import DropRate, GraphSettings, Layers, Temperature, Width
+from recbole_pane.models.siren import SiReNSettings
+from recbole_pane.settings.schema import DropRate, Layers, Temperature, Width
 
 
-class PANEGNNSettings(GraphSettings):
+class PANEGNNSettings(SiReNSettings):
     recipe: Literal["calibrated", "paper"]
     variant: Literal["full", "A", "B", "C", "D"]
     interest_loss: Literal["softmax", "bpr"]
@@ -16,7 +17,6 @@ class PANEGNNSettings(GraphSettings):
 
     disinterest_size: Width
     disinterest_layers: Layers
-    dropout_prob: DropRate
     dense_table: bool
     dense_rate: PositiveFloat
     initialisation: Literal["spectral", "xavier"]
@@ -25,11 +25,7 @@ class PANEGNNSettings(GraphSettings):
     dislike_weight: NonNegativeFloat
     softmax: Literal["auto", "exact", "sampled"]
     softmax_samples: PositiveInt
-    precision: Literal["auto", "float32"]
     disinterest_reg: NonNegativeFloat
-
-    n_negatives: PositiveInt
-    feedback_factor: PositiveFloat
 
     contrastive_weight: NonNegativeFloat
     contrastive_temperature: Temperature

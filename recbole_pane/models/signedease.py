@@ -1,6 +1,6 @@
 """EASE (Steck 2019) with dislikes among its inputs."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import PositiveFloat
@@ -26,7 +26,7 @@ class SignedEASESettings(EASESettings):
 class SignedEASE(PaneModel):
     """With likes P and dislikes N, regresses P on X = P + dislike_weight·N."""
 
-    settings_class: Any = SignedEASESettings
+    settings_class: ClassVar[Any] = SignedEASESettings
     type = ModelType.TRADITIONAL
     input_type = InputType.POINTWISE
     sign_aware = True

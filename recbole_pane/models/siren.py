@@ -1,6 +1,6 @@
 """SiReN (Seo et al. 2022): the interest half of PANE-GNN's paper recipe."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -14,6 +14,7 @@ from recbole_pane.models.base import EmbeddingModel
 from recbole_pane.nn.feedback import RatedPairs, feedback_bpr
 from recbole_pane.nn.interest import InterestEncoder
 from recbole_pane.nn.sampling import UnratedSampler, popularity
+from recbole_pane.nn.softmax import product_dtype
 from recbole_pane.settings.schema import DropRate, GraphSettings
 
 
@@ -21,6 +22,7 @@ class SiReNSettings(GraphSettings):
     dropout_prob: DropRate
     n_negatives: PositiveInt
     feedback_factor: PositiveFloat
+    precision: Literal["auto", "float32"]
 
 
 def xavier_table(n_nodes: int, size: int) -> Tensor:
@@ -53,7 +55,11 @@ class SiReN(EmbeddingModel):
             xavier_table(self.n_users + self.n_items, settings.embedding_size) for _ in range(2)
         )
         self.interest = InterestEncoder(
-            table, dense_table, settings.n_layers, settings.dropout_prob
+            table,
+            dense_table,
+            settings.n_layers,
+            settings.dropout_prob,
+            product_dtype(settings.precision, self.device),
         )
 
     def embed(self) -> Tensor:

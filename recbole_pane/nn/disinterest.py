@@ -36,11 +36,13 @@ def starting_bias(rated: Graph, disliked: Tensor) -> Tensor:
     return rates.logit() - overall.logit() / 2
 
 
-def contrast_views(view: Tensor, other: Tensor, groups: list[Tensor], temperature: float) -> Tensor:
+def contrast_views(
+    view: Tensor, other: Tensor, groups: list[Tensor], temperature: float, dtype: torch.dtype | None
+) -> Tensor:
     """The mean InfoNCE between two views of each group of nodes, summed over the groups."""
     total = view.new_zeros(())
     for nodes in groups:
         own = torch.arange(len(nodes), device=nodes.device)
         anchors, keys = view.index_select(0, nodes), other.index_select(0, nodes)
-        total = total + info_nce(anchors, keys, own, temperature) / max(1, len(nodes))
+        total = total + info_nce(anchors, keys, own, temperature, dtype=dtype) / max(1, len(nodes))
     return total

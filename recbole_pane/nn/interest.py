@@ -14,22 +14,28 @@ class InterestEncoder(nn.Module):
     """
 
     def __init__(
-        self, table: Tensor, dense_table: Tensor | None, n_layers: int, dropout_rate: float
+        self,
+        table: Tensor,
+        dense_table: Tensor | None,
+        n_layers: int,
+        dropout_rate: float,
+        dtype: torch.dtype,
     ) -> None:
+        """On a CPU the dense layers train in `dtype`; on a GPU, converting would not pay."""
         super().__init__()
         size = table.shape[1]
         self.n_layers, self.dropout_rate = n_layers, dropout_rate
+        self._is_reduced = dtype == torch.bfloat16
         self.table = nn.Parameter(table)
         self.dense_table = None if dense_table is None else nn.Parameter(dense_table)
         self.mlp = nn.ModuleList([nn.Linear(size, size), nn.Linear(size, size)])
         self.attention = nn.Linear(size, size)
         self.query = nn.Linear(size, 1, bias=False)
 
-    def forward(self, likes: Adjacency, dtype: torch.dtype | None = None) -> Tensor:
-        """The dense layers work in `dtype`, if one is given."""
+    def forward(self, likes: Adjacency) -> Tensor:
         propagated = likes.propagate(self.table, self.n_layers)
-        dense = self.table if self.dense_table is None else self.dense_table
-        with torch.autocast(dense.device.type, dtype, enabled=dtype == torch.bfloat16):
+        dense: Tensor = self.table if self.dense_table is None else self.dense_table
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._is_reduced and self.training):
             for layer in self.mlp:
                 dense = self._dropout(layer(dense).relu_())
             first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))

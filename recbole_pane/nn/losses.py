@@ -14,12 +14,13 @@ def info_nce(
     own_key: Tensor,
     temperature: float,
     weights: Tensor | None = None,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     """−Σ_a weight_a · ln softmax_k(cos(a, k) / τ)[a's own key]."""
     anchors, keys = unit(anchors) / temperature, unit(keys)
     weights = anchors.new_ones(len(anchors)) if weights is None else weights.to(anchors.dtype)
     matched = (anchors * keys.index_select(0, own_key)).sum(1)
-    return log_partition(anchors, keys, weights) - weights @ matched
+    return log_partition(anchors, keys, weights, dtype) - weights @ matched
 
 
 def contrast_nodes(

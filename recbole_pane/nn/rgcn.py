@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -33,11 +34,25 @@ class RelationMeans:
             SparsePattern(offsets[::n_relations].contiguous(), opposite),
             SparsePattern(offsets, opposite // n_relations),
         )
-        self._map = partial(forward.multiply, share.index_select(0, groups))
+        shares = share.index_select(0, groups)
+        self._map = partial(forward.multiply, shares)
+        self._n_target_groups = 2 * subgraphs.n_pairs * n_relations
+        into_targets = slice(int(offsets[self._n_target_groups]))
+        self._into_targets = (
+            groups[into_targets],
+            backward.columns[into_targets],
+            shares[into_targets],
+        )
         self._transpose = partial(backward.multiply, share.index_select(0, opposite))
 
     def __call__(self, messages: Tensor) -> Tensor:
         return LinearMap.apply(messages, self._map, self._transpose)
+
+    def at_targets(self, x: Tensor) -> Tensor:
+        """The mean of x over each target's neighbours, a row for each target and relation."""
+        groups, neighbours, shares = self._into_targets
+        terms = x.index_select(0, neighbours) * shares[:, None]
+        return x.new_zeros(self._n_target_groups, x.shape[1]).index_add(0, groups.long(), terms)
 
 
 class RelationalLayer(nn.Module):
@@ -56,6 +71,12 @@ class RelationalLayer(nn.Module):
     def forward(self, x: Tensor, means: RelationMeans) -> Tensor:
         messages = x @ self.weights().transpose(0, 1).flatten(1)
         return self.own(x) + means(messages.view(-1, self.bases.shape[2]))
+
+    def at_targets(self, x: Tensor, means: RelationMeans) -> Tensor:
+        """The output's first rows, which are all that the last layer has to give."""
+        weights = self.weights().flatten(0, 1)
+        heard = means.at_targets(x).view(-1, len(weights))
+        return self.own(x[: len(heard)]) + heard @ weights
 
 
 class IGMCNetwork(nn.Module):
@@ -87,7 +108,8 @@ class IGMCNetwork(nn.Module):
         )[subgraphs.labels]
         targets = []
         for layer in self.layers:
-            x = layer(x, means).tanh()
+            step: Any = layer.at_targets if layer is self.layers[-1] else layer
+            x = step(x, means).tanh()
             targets.append(x[: 2 * subgraphs.n_pairs])
         pairs = torch.cat(torch.cat(targets, dim=1).chunk(2), dim=1)
         return self.output(

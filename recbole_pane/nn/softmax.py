@@ -7,13 +7,13 @@ from recbole_pane.nn.precomputed import with_gradients
 from recbole_pane.nn.ranking import users_at_once
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively, else float32."""
+def product_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """For precision "auto", bfloat16 where the hardware multiplies it natively, else float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if native and precision == "auto" else torch.float32
 
 
 def log_partition(

@@ -47,7 +47,7 @@ class Audience:
 
     @classmethod
     def from_history(cls, model: ServedModel, history: Ratings) -> "Audience":
-        """The history's users. One whom the model knows keeps the ratings that it does not replace."""
+        """The history's users. A known one keeps the old ratings that it does not replace."""
         frame, device = history.frame, model.device
         users, item_column = frame["user_id"].cat, frame["item_id"]
         ratings, items = frame["rating"].to_numpy(np.float32), model.item_ids.of_column(item_column)

@@ -21,7 +21,8 @@ def format_of(path: PathLike) -> str:
     kind = {"json": "jsonl", "ndjson": "jsonl", "txt": "table"}.get(kind, kind)
     if kind not in FORMATS:
         raise PaneError(
-            f"Cannot tell the format of {path}. End it in .csv, .jsonl or .parquet, or give --format."
+            f"Cannot tell the format of {path}. End it in .csv, .jsonl or .parquet, or give "
+            "--format."
         )
     return kind
 

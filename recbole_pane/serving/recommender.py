@@ -92,7 +92,7 @@ class Recommender:
         )
 
     def export(self, path: PathLike) -> None:
-        """Write the ids, the vectors and the filter as an .npz file; docs/serving.md has the rule."""
+        """Write the ids, vectors and filter as an .npz file; docs/serving.md has the rule."""
         model, arrays = self.model, dict[str, Any]()
         for side, ids, vectors in (
             ("user", model.user_ids, model.users),

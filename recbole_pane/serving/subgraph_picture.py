@@ -34,7 +34,8 @@ def draw_extremes(
                 names = " × ".join(for_terminal(name)[:14] for name in (pair.user_id, pair.item_id))
                 axes.set_title(f"{names}\npredicted {pair.rating:.2f}")
         drawn.suptitle(
-            "Highest (above) and lowest (below) predictions. Users on the left, items on the right, the pair at the bottom."
+            "Highest (above) and lowest (below) predictions. Users on the left, items on the "
+            "right, the pair at the bottom."
         )
         drawn.colorbar(colours, ax=grid, label="rating", shrink=0.6)
         save(drawn, path)

@@ -31,18 +31,21 @@ class Dimension:
         if kind not in ("choice", *_N_BOUNDS) or not isinstance(values, list) or not values:
             raise PaneError(
                 f"The space gives {name} as {entry!r}, but it must be a list of options, or one of "
-                "{uniform: [low, high]}, {loguniform: [low, high]} and {quniform: [low, high, step]}."
+                "{uniform: [low, high]}, {loguniform: [low, high]} and "
+                "{quniform: [low, high, step]}."
             )
         if kind == "choice":
             return cls(kind, values)
         are_numbers = all(type(v) in (int, float) and math.isfinite(v) for v in values)
         if not are_numbers or len(values) != _N_BOUNDS[kind] or values[0] >= values[1]:
             raise PaneError(
-                f"The space gives {name} as {entry!r}, but {kind} needs {_N_BOUNDS[kind]} numbers, with low below high."
+                f"The space gives {name} as {entry!r}, but {kind} needs {_N_BOUNDS[kind]} "
+                "numbers, with low below high."
             )
         if (kind == "loguniform" and values[0] <= 0) or (kind == "quniform" and values[2] <= 0):
             raise PaneError(
-                f"The space gives {name} as {entry!r}, but a {'step' if kind == 'quniform' else 'logarithmic bound'} must be above 0."
+                f"The space gives {name} as {entry!r}, but a "
+                f"{'step' if kind == 'quniform' else 'logarithmic bound'} must be above 0."
             )
         if kind != "quniform":
             return cls(kind, [float(value) for value in values])

@@ -110,7 +110,7 @@ class EpochRunner:
         amp = self._config["enable_amp"] and not isinstance(self._model, PaneModel)
         with torch.autocast(self._device.type, torch.bfloat16, enabled=amp):
             losses = self._model.calculate_loss(batch)
-        loss = sum(losses) if isinstance(losses, tuple) else losses
+        loss: Any = sum(losses) if isinstance(losses, tuple) else losses
         loss.backward()
         self._total += loss.detach().sum()
         self._shard.average([p.grad for p in self._model.parameters() if p.grad is not None])

@@ -31,7 +31,8 @@ def check_memory(config: Any, train: Any) -> None:
     if size.ratings > _MOST_RATINGS:
         raise PaneError(f"There are {size.ratings:,} ratings, and the limit is {_MOST_RATINGS:,}.")
     needed, advice = config.model_class.memory_needed(config, size)
-    summary = f"about {needed / 1e9:.1f} GB on {device}, where {(free := free_memory(device)) / 1e9:.1f} GB is free"
+    free = free_memory(device)
+    summary = f"about {needed / 1e9:.1f} GB on {device}, where {free / 1e9:.1f} GB is free"
     if needed > free:
         raise PaneError(f"Training {config['model']} would need {summary}. {advice}")
     getLogger(__name__).info("Training will need %s.", summary)

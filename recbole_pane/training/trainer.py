@@ -96,7 +96,7 @@ class PaneTrainer(EvaluatingTrainer):
         if refitted:
             self._refit(train_data.dataset.with_valid(valid_part))
         self._finish(training, refitted)
-        return result and result[self.valid_metric], result
+        return result[self.valid_metric] if result else None, result
 
     def evaluate(
         self,

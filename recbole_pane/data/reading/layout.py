@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, fields, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 
@@ -15,16 +15,29 @@ from recbole_pane.data.reading.values import word_value
 from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.files import PathLike
 
-Table = PathLike | pd.DataFrame
+Table: TypeAlias = PathLike | pd.DataFrame
 
 # In order of preference, and without case, spaces or punctuation.
 USUAL_NAMES = {
-    "user": "userid user uid reviewerid customerid customer memberid member visitorid accountid username reviewer",
-    "item": "itemid item iid movieid movie productid product parentasin asin businessid business videoid video bookid isbn book songid song trackid track animeid gameid game articleid recipeid sku title",
-    "rating": "rating ratings overall stars star starrating bookrating watchratio score rate feedback liked like vote label preference sentiment",
-    "time": "timestamp unixreviewtime time datetime date ts ratedat createdat reviewdate ratingdate eventtime",
+    "user": (
+        "userid user uid reviewerid customerid customer memberid member visitorid accountid "
+        "username reviewer "
+    ),
+    "item": (
+        "itemid item iid movieid movie productid product parentasin asin businessid business "
+        "videoid video bookid isbn book songid song trackid track animeid gameid game articleid "
+        "recipeid sku title "
+    ),
+    "rating": (
+        "rating ratings overall stars star starrating bookrating watchratio score rate feedback "
+        "liked like vote label preference sentiment "
+    ),
+    "time": (
+        "timestamp unixreviewtime time datetime date ts ratedat createdat reviewdate ratingdate "
+        "eventtime "
+    ),
     "title": "title movietitle booktitle itemtitle productname itemname name",
-}  # fmt: skip
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "movielens": {"like_threshold": 3.5},
     "amazon": {"like_threshold": 3.5},
@@ -141,7 +154,8 @@ def locate_columns(
         matches, given = _find(source.names, role, layout), getattr(layout, role)
         if len(matches) > 1:
             raise PaneError(
-                f"{source.label} has {len(matches)} columns named {source.names[matches[0]]!r}. Give the position of one as --{role}."
+                f"{source.label} has {len(matches)} columns named {source.names[matches[0]]!r}. "
+                f"Give the position of one as --{role}."
             )
         if matches and (given or matches[0] not in found.values()):
             found[role] = matches[0]
@@ -152,7 +166,8 @@ def locate_columns(
                 else f"{role} column."
             )
             raise PaneError(
-                f"{source.label} has no {what} Its columns are {', '.join(map(repr, source.names[:30]))}. "
+                f"{source.label} has no {what} Its columns are "
+                f"{', '.join(map(repr, source.names[:30]))}. "
                 f"Give the name or position of the {role} column as --{role}."
             )
     if len({*found.values()}) < len(found) or not all(

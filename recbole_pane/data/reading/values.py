@@ -14,11 +14,12 @@ from recbole_pane.data.reading.source import Source
 from recbole_pane.errors import PaneError
 
 LONGEST_ID = 1000
-WORDS = {
-    **dict.fromkeys(["like", "liked", "love", "up", "thumbsup", "upvote", "positive", "good", "yes", "true", "👍"], 1.0),
-    **dict.fromkeys(["neutral", "meh"], 0.0),
-    **dict.fromkeys(["dislike", "disliked", "hate", "down", "thumbsdown", "downvote", "negative", "bad", "no", "false", "👎"], -1.0),
-}  # fmt: skip
+_WORDS_OF = {
+    1.0: "like liked love up thumbsup upvote positive good yes true 👍",
+    0.0: "neutral meh",
+    -1.0: "dislike disliked hate down thumbsdown downvote negative bad no false 👎",
+}
+WORDS = {word: value for value, words in _WORDS_OF.items() for word in words.split()}
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _IGNORE_TIME = "Give the layout as --date_format, or ignore the column with --time=none."
 

@@ -42,7 +42,8 @@ def build_tables(records: Records, summary: pd.DataFrame, config: Any) -> list[T
             summary[~is_cost],
             4,
             "Test results",
-            "Mean ± standard deviation over the runs; the best is bold. A dagger marks a model that "
+            "Mean ± standard deviation over the runs; the best is bold. A dagger marks a model "
+            "that "
             f"beats the best other one at the {_LEVEL} level.",
         ),
         _tests(summary[~is_cost]),
@@ -50,7 +51,8 @@ def build_tables(records: Records, summary: pd.DataFrame, config: Any) -> list[T
             summary[is_cost],
             1,
             "Time and memory",
-            "Training includes validation and any refit. Memory is the whole process's, or the tensors' on a GPU.",
+            "Training includes validation and any refit. Memory is the whole process's, or the "
+            "tensors' on a GPU.",
         ),
     ]
     metric = f"ndcg@{usual_k(config['topk'])}"
@@ -103,8 +105,10 @@ def _tests(summary: pd.DataFrame) -> Table:
         texts = metric, best["model"], best["against"], f"{best['p']:.2g}", f"{best['p_holm']:.2g}"
         rows.append([Cell(str(text)) for text in texts])
     note = (
-        "One-sided paired t-tests over users, each averaged over the runs; over runs for a metric with "
-        "no value for a user. Holm's correction covers every model and metric, which table.csv lists."
+        "One-sided paired t-tests over users, each averaged over the runs; over runs for a "
+        "metric with "
+        "no value for a user. Holm's correction covers every model and metric, which table.csv "
+        "lists."
     )
     return Table("Paired tests", note, ["metric", "best", "against", "p", "p (Holm)"], rows)
 
