@@ -39,6 +39,7 @@ recipes:
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.05
+    adam_beta1: 0.7             # a whole pass has little noise for momentum to smooth
     epochs: 300
     eval_step: 10
     stopping_step: 5
@@ -56,6 +57,7 @@ recipes:
     delta: 0.5                  # here a disinterest score, not a probability
     train_batch_size: 1024
     learning_rate: 0.005
+    adam_beta1: 0.9
     epochs: 200
     eval_step: 2
     stopping_step: 10

@@ -1,4 +1,5 @@
 type: ED                # ED drops edges, ND drops nodes, RW drops edges anew in each layer
 ssl_tau: 0.2
-ssl_weight: 0.05
-learning_rate: 0.005
+ssl_weight: 0.02
+learning_rate: 0.01
+eval_step: 2

@@ -1,3 +1,5 @@
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from recbole_pane.cli.main import main
 from recbole_pane.experiments.job import new_job
 from recbole_pane.nn.graph import Graph
 from recbole_pane.storage.model_file import read_model_file
@@ -129,3 +132,13 @@ def wait_for(condition, child):
         break
     child.kill()
     raise AssertionError("The command ended, or ran on, without getting there.")
+
+
+def run_documented(page, *languages):
+    """Run a page's blocks in these languages, in order."""
+    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+    for language, block in re.findall(rf"```({'|'.join(languages)})\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(block, {})  # noqa: S102
+        for line in block.splitlines() if language == "sh" else []:
+            assert main(shlex.split(line)[1:]) == 0

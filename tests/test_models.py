@@ -52,7 +52,6 @@ def test_recboles_evaluator_gives_our_figures_from_the_saved_file(toy, device, m
     settings = toy | {"use_gpu": device.type == "cuda", "refit": True}
     result = recbole_pane.run(model, "toy", **settings, **own)
     config, reopened, _, _, _, test = load_data_and_model(result["model_file"])
-    config["eval_batch_size"] = 4096
     stock = Trainer(config, reopened).evaluate(test, load_best_model=False)
     assert stock == pytest.approx(result["test_result"], abs=1.1e-4)
 

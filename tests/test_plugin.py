@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import python, write_dataset
+from helpers import python, run_documented, write_dataset
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import Dataset
@@ -22,6 +22,7 @@ from recbole.utils.case_study import full_sort_topk
 
 import recbole_pane
 from recbole_pane import PaneError
+from recbole_pane.models.catalogue import NEW_MODELS
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +70,13 @@ def test_stock_models_run_save_and_load_under_the_stock_protocol(toy, model):
     assert full_sort_topk([1], loaded, test, 3)[1].shape == (1, 3)
     trainer.resume_checkpoint(path)
     assert trainer.start_epoch > 0
+
+
+@pytest.mark.parametrize("model", NEW_MODELS)
+def test_recboles_run_knows_our_models(toy, model):
+    settings = toy | {"epochs": 1}
+    ours = recbole_pane.run(model, "toy", **settings)["test_result"]
+    assert run_recbole(model, "toy", config_dict=settings)["test_result"] == ours
 
 
 def test_a_stock_model_gets_the_signed_protocol_on_request(toy):
@@ -206,3 +214,8 @@ def test_hyper_tuning(toy, algo, n_trials):
     tuning.run()
     assert len(tuning.params2result) == n_trials
     assert tuning.best_score == np.max(tuning.score_list)
+
+
+def test_the_documented_hyper_tuning_example(capsys):
+    run_documented("experiments.md", "python")
+    assert capsys.readouterr().out.splitlines()[-1].startswith("{'temperature': 0.")

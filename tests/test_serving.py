@@ -1,12 +1,10 @@
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import make_ratings, python
+from helpers import make_ratings, python, run_documented
 from recbole.utils.case_study import full_sort_topk
 
 import recbole_pane
@@ -210,11 +208,6 @@ def test_a_model_trained_on_a_gpu_serves_on_the_cpu(ratings):
 
 
 def test_the_tutorial(capsys):
-    text = (Path(__file__).parents[1] / "docs/tutorial.md").read_text(encoding="utf-8")
-    for language, block in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            exec(block, {})  # noqa: S102
-        for line in block.splitlines() if language == "sh" else []:
-            assert main(shlex.split(line)[1:]) == 0
+    run_documented("tutorial.md", "python", "sh")
     assert "Likes that support it" in capsys.readouterr().out
     assert len(pd.read_csv("recommendations.csv")) == 9430

@@ -10,8 +10,8 @@ from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.rows import Rows
 from recbole_pane.evaluation.metrics import Hits
 
-# RecBole's autoencoders score every item for each pair, so they get fewer at once.
-_OUR_PAIRS, _OTHER_PAIRS = 2**16, 2**12
+# RecBole's autoencoders score every item for each pair, so its models get few pairs at once.
+PAIRS_AT_ONCE, _OUR_PAIRS_AT_ONCE = 2**12, 2**16
 
 
 def hits_of(held_out: HeldOut, users: Tensor, top_items: Tensor) -> Hits:
@@ -27,7 +27,7 @@ def disinterest_by_sign(model: Any, held_out: HeldOut) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def _disinterest(model: Any, rows: Rows) -> Tensor:
     score = getattr(model, "predict_disinterest", lambda pairs: -model.predict(pairs))
-    step = _OUR_PAIRS if hasattr(model, "settings_class") else _OTHER_PAIRS
+    step = _OUR_PAIRS_AT_ONCE if hasattr(model, "settings_class") else PAIRS_AT_ONCE
     pieces = [torch.empty(0, device=rows.users.device)]
     for start in range(0, len(rows), step):
         some = rows[start : start + step]

@@ -57,6 +57,8 @@ class PANEGNN(CachingModel, LightGCN):
         self.interest = InterestEncoder(
             table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.dtype
         )
+        if settings.initialisation == "spectral":
+            self.interest.quieten_dense_branch()
 
     def _add_disinterest(self, rated: RatedPairs, seed: int) -> None:
         settings, shape = (

@@ -19,6 +19,7 @@ class PANEGNNSettings(SiReNSettings):
     disinterest_layers: Layers
     dense_table: bool
     dense_rate: PositiveFloat
+    adam_beta1: DropRate
     initialisation: Literal["spectral", "xavier"]
 
     temperature: Temperature

@@ -32,6 +32,12 @@ class InterestEncoder(nn.Module):
         self.attention = nn.Linear(size, size)
         self.query = nn.Linear(size, 1, bias=False)
 
+    @torch.no_grad()
+    def quieten_dense_branch(self) -> None:
+        """A random MLP adds much the same vector to every node, which would drown a good start."""
+        self.mlp[-1].get_parameter("weight").mul_(0.1)
+        self.mlp[-1].get_parameter("bias").zero_()
+
     def forward(self, likes: Adjacency) -> Tensor:
         propagated = likes.propagate(self.table, self.n_layers)
         dense: Tensor = self.table if self.dense_table is None else self.dense_table

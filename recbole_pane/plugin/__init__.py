@@ -25,6 +25,7 @@ _PATCHES = [
     (f"{_MODELS}.pop", repairs.mend_pop),
     ("recbole.model.sequential_recommender.sine", repairs.mend_sine),
     ("recbole.trainer", registration.register_trainers),
+    ("recbole.trainer.trainer", registration.allow_automatic_batch_size),
     ("recbole.trainer.trainer", checkpoints.mend_trainer),
     ("recbole.trainer.hyper_tuning", search.mend_hyper_tuning),
     ("recbole.quick_start.quick_start", checkpoints.mend_load_data_and_model),

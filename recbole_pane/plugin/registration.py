@@ -34,6 +34,20 @@ def register_trainers(package: Any) -> None:
     _answer_lazily(package, [f"{name}Trainer" for name in NEW_MODELS], our_trainer)
 
 
+def allow_automatic_batch_size(module: Any) -> None:
+    """Our loaders size their own batches, but RecBole's trainer needs a number for pairs."""
+    stock_init = module.Trainer.__init__
+
+    def init(self: Any, *args: Any, **kwargs: Any) -> None:
+        stock_init(self, *args, **kwargs)
+        if self.test_batch_size is None:
+            from recbole_pane.evaluation.held_out_scores import PAIRS_AT_ONCE
+
+            self.test_batch_size = PAIRS_AT_ONCE
+
+    module.Trainer.__init__ = init
+
+
 def register_dataset(module: Any) -> None:
     """RecBole picks a data set by model name, but the protocol is a matter of the config."""
 

@@ -31,7 +31,8 @@ def build_optimiser(model: Any, config: Any) -> Any:
     ]
     learner, decay = config["learner"].lower(), config["weight_decay"]
     if learner in ("adam", "adamw"):
-        return FusedAdam(groups, decay, decoupled=learner == "adamw")
+        momentum = 0.9 if config["adam_beta1"] is None else config["adam_beta1"]
+        return FusedAdam(groups, decay, learner == "adamw", momentum)
     specs = [{"params": parameters, "lr": rate} for parameters, rate in groups]
     if learner == "sparse_adam":
         return torch.optim.SparseAdam(specs)

@@ -10,14 +10,15 @@ from recbole.utils import ModelType, WandbLogger
 
 from recbole_pane.data.eval_loaders import FullLoader, RankingLoader
 from recbole_pane.errors import PaneError
+from recbole_pane.evaluation.held_out_scores import PAIRS_AT_ONCE
 from recbole_pane.evaluation.metrics import Hits
 from recbole_pane.evaluation.ranking import has_every_metric, judge, summarise
 from recbole_pane.models.base import DataSize
 
 # Validation may compute this many scores for each rating's worth of training since the last one,
 # which keeps it the cheaper of the two; and always this many.
-_SCORES_PER_WORK = 8
-_FEW_SCORES = 200_000_000
+_SCORES_PER_WORK = 3
+_FEW_SCORES = 100_000_000
 
 
 class EvaluatingTrainer(Trainer):
@@ -28,7 +29,7 @@ class EvaluatingTrainer(Trainer):
         self.config, self.model, self.device = config, model, config["device"]
         self.logger, self.wandblogger = getLogger(), WandbLogger(config)
         self.eval_collector, self.evaluator = Collector(config), Evaluator(config)
-        self.test_batch_size = config["eval_batch_size"] or 2**16
+        self.test_batch_size = config["eval_batch_size"] or PAIRS_AT_ONCE
         self.gpu_available = self.device.type == "cuda"
         self.item_tensor = self.tot_item_num = None
 

@@ -13,10 +13,15 @@ from torch.optim.adam import adam
 
 class FusedAdam:
     def __init__(
-        self, groups: list[tuple[list[nn.Parameter], float]], weight_decay: float, decoupled: bool
+        self,
+        groups: list[tuple[list[nn.Parameter], float]],
+        weight_decay: float,
+        decoupled: bool,
+        momentum: float,
     ) -> None:
         """Each group is its parameters and their learning rate."""
         self._groups, self._weight_decay, self._decoupled = groups, weight_decay, decoupled
+        self._momentum = momentum
         self._state = {
             p: [torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device)]
             for parameters, _ in groups
@@ -38,7 +43,7 @@ class FusedAdam:
                 fused=True,
                 decoupled_weight_decay=self._decoupled,
                 amsgrad=False,
-                beta1=0.9,
+                beta1=self._momentum,
                 beta2=0.999,
                 lr=rate,
                 weight_decay=self._weight_decay,

@@ -65,9 +65,6 @@ class Delimited(Source):
             return start + 1
         width = Counter(len(rows[n]) for n in filled if n >= start).most_common(1)[0][0]
         self.names = [str(number + 1) for number in range(width)]
-        self.empty_columns = {
-            c for c in range(width) if not any(row[c : c + 1] > [""] for row in rows[start:])
-        }
         return start
 
     def skip_first_row(self) -> None:

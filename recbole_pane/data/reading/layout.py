@@ -45,6 +45,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "kuairec": {"like_threshold": 2.0},
     "book-crossing": {"like_threshold": 7.0, "unrated": 0.0},
 }
+# Amazon's 2018 files put the item, of ten characters, before the reviewer; its others do not.
+_AMAZON_ITEM_FIRST = re.compile(r"[B\d][A-Z\d]{9} A[A-Z\d]{9,}")
 _PRESET_OF_COLUMN = {"bookrating": "book-crossing", "watchratio": "kuairec"}
 
 
@@ -184,8 +186,7 @@ def _by_position(
     source: Source, layout: Layout, roles: list[str], given: dict[str, int]
 ) -> dict[str, int]:
     """Without a header, the roles take the free columns in order."""
-    unused = {*given.values(), *getattr(source, "empty_columns", ())}
-    free = [position for position in range(len(source.names)) if position not in unused]
+    free = [position for position in range(len(source.names)) if position not in given.values()]
     unnamed = [role for role in roles if getattr(layout, role) is None]
     found = given | dict(zip(unnamed, free, strict=False))
     if not isinstance(source, Delimited):
@@ -199,7 +200,11 @@ def _by_position(
     ):
         source.skip_first_row()
         return given
-    # Amazon's 2018 files put the item first. An item's id has ten characters; a reviewer's more.
-    if layout.preset == "amazon" and not given and len(first.get(1, "")) > 10 >= len(first[0]):
-        found["user"], found["item"] = found["item"], found["user"]
+    if not given and _AMAZON_ITEM_FIRST.fullmatch(" ".join(source.first_row[:2])):
+        if layout.preset == "amazon":
+            found["user"], found["item"] = found["item"], found["user"]
+        else:
+            source.notes.append(
+                "Amazon's item ids seem to come first. If so, give --preset=amazon."
+            )
     return found

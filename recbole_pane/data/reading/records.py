@@ -23,6 +23,8 @@ class JsonLines(Source):
         self.names = list(
             dict.fromkeys(name for _, record in islice(self._records(), 100) for name in record)
         )
+        if not self.names:
+            raise PaneError(f"{path} is empty.")
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
         with opened_as_text(self._path, self._encoding) as file:
