@@ -30,6 +30,7 @@ setup(
         "pyyaml>=6",
         "psutil>=5.9",
         "wrapt>=1.16",
+        "numba>=0.61",
         "tqdm>=4.66",
         "optuna>=4",
         "hyperopt>=0.3",

@@ -51,7 +51,9 @@ def main():
     train, ids = loaders.train.dataset, np.arange(1, parts[0].user_num)
     stock = get_model("LightGCN")(trainer.config, train)
     masked = parts[2].masked
-    rated = scipy.sparse.csr_matrix((masked.ratings, (masked.users, masked.items)))
+    rated = scipy.sparse.csr_matrix(
+        (masked.ratings, (masked.users, masked.items)), (train.user_num, train.item_num)
+    )
     als = fitted_als(likes_matrix(masked, rated.shape))
 
     def implicit_with(blas_threads):

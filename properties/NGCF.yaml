@@ -1,2 +1,3 @@
-learning_rate: 0.002
+learning_rate: 0.003
 eval_step: 2
+stopping_step: 6

@@ -11,6 +11,7 @@ import recbole_pane
 from recbole_pane import PaneError, Recommender
 from recbole_pane.cli.main import main
 from recbole_pane.experiments.reopen import load_data_and_model
+from recbole_pane.nn import best_items
 from recbole_pane.serving import recommender as recommender_module
 
 COLUMNS = ["user_id", "item_id", "rank", "score", "dislike_probability", "filtered"]
@@ -53,6 +54,16 @@ def test_filtered_items_are_flagged_last_or_left_out(recommender):
     assert 0 < table["filtered"].sum() < len(table)
     assert len(recommender.recommend("u3", k=500, strict=True)) == (~table["filtered"]).sum()
     assert not recommender.recommend("u3", k=500, delta=1)["filtered"].any()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"k": 500}, {"gamma": 0, "delta": 1}, {"deny": ["i1"], "delta": 0.1}]
+)
+def test_the_pruned_search_gives_the_same_lists(model_file, monkeypatch, options):
+    recommender = Recommender.load(model_file, "cpu")
+    dense = recommender.recommend(**options)
+    monkeypatch.setattr(best_items, "_FEWEST_PRUNED_SCORES", 0)
+    pd.testing.assert_frame_equal(recommender.recommend(**options), dense, atol=1e-4)
 
 
 def test_gamma_needs_no_retraining(recommender):

@@ -27,7 +27,7 @@ class ItemLists:
     def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """The users' items as an index into a matrix with a row for each of `users`."""
         positions, places = self.places(users)
-        return positions, self.rows.items[places].long()
+        return positions, self.rows.items.index_select(0, places).long()
 
     def has(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each user's list holds each item in that user's row of `items`."""

@@ -15,7 +15,7 @@ from recbole_pane.nn.ranking import users_at_once
 
 # From the most cautious to the least, so that a tie goes to the more cautious.
 _OPTIONS = {
-    "gamma": (8.0, 4.0, 2.0, 1.5, 1.0, 0.5, 0.25, 0.0),
+    "gamma": (8.0, 4.0, 2.0, 1.5, 1.25, 1.0, 0.5, 0.25, 0.0),
     "delta": (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, None),
 }
 

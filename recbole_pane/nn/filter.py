@@ -57,7 +57,7 @@ class Scores:
     """s and t for some users, against all items or against one item each."""
 
     def __init__(self, users: Vectors, items: Vectors, paired: Tensor | None = None) -> None:
-        self._users, self._items, self._paired = users, items, paired
+        self.users, self.items, self._paired = users, items, paired
 
     @cached_property
     def interest(self) -> Tensor:
@@ -72,7 +72,7 @@ class Scores:
         return functional.softplus(self.disinterest)
 
     def _dot(self, side: Callable[[Vectors], Tensor]) -> Tensor:
-        users, items = side(self._users), side(self._items)
+        users, items = side(self.users), side(self.items)
         if self._paired is None:
             return users @ items.T
         return (users * items.index_select(0, self._paired)).sum(1, keepdim=True)
@@ -84,11 +84,11 @@ class Scores:
             scores = self.interest.clone()
         if rule.cut < math.inf:
             filtered = torch.ge(self.disinterest, rule.cut, out=torch.empty_like(scores))
-            scores.addcmul_(filtered, self._demotion(), value=-1)
+            scores.addcmul_(filtered, self.demotion(), value=-1)
         return scores
 
-    def _demotion(self) -> Tensor:
+    def demotion(self) -> Tensor:
         # The smallest that is sure to be enough, since a large one costs float32 the order.
         # A filtered item's penalty is the larger, so only the range of s has to be covered.
-        lengths = torch.linalg.vector_norm(self._users.interest, dim=1, keepdim=True)
-        return 2 * lengths * self._items.longest_interest + 1
+        lengths = torch.linalg.vector_norm(self.users.interest, dim=1, keepdim=True)
+        return 2 * lengths * self.items.longest_interest + 1

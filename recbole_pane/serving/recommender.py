@@ -13,11 +13,10 @@ from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
-from recbole_pane.nn.filter import Filter, Scores
-from recbole_pane.nn.ranking import top_k, users_at_once
 from recbole_pane.serving.audience import Audience
 from recbole_pane.serving.catalogue import UNKNOWN, as_names, some_of
 from recbole_pane.serving.explanation import Explanation, explain
+from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 
 _ROWS_A_TABLE = 2**17
@@ -71,13 +70,11 @@ class Recommender:
             raise PaneError(
                 f"{reason} {names}. Give their --history, or ask for --unknown=popular."
             )
-        rule, barred = self.model.rule(gamma, delta), self._barred(allow, deny)
-        k = min(int(k), len(self.model.items))
+        rule, k = self.model.rule(gamma, delta), min(int(k), len(self.model.items))
+        request = Request(self.model, audience, k, rule, self._barred(allow, deny))
         step = max(1, _ROWS_A_TABLE // k)
         for start in range(0, max(1, len(audience.numbers)), step):
-            table = self._table(
-                audience, slice(start, start + step), k, rule, barred, strict, unknown == "popular"
-            )
+            table = request.table(slice(start, start + step), strict, unknown == "popular")
             if titles is not None:
                 table["title"] = table["item_id"].map(titles).astype("string")
             yield table
@@ -124,58 +121,3 @@ class Recommender:
                     "The %s list has unknown items: %s.", label, some_of(missing)
                 )
         return barred.to(self.model.device)
-
-    @torch.inference_mode()
-    def _table(
-        self,
-        audience: Audience,
-        span: slice,
-        k: int,
-        rule: Filter,
-        barred: Tensor | None,
-        strict: bool,
-        labelled: bool,
-    ) -> pd.DataFrame:
-        model, is_cold = self.model, audience.is_cold[span]
-        step = users_at_once(len(model.items), model.device)
-        blocks = [
-            self._top(audience, numbers, is_cold[n * step : (n + 1) * step], k, rule, barred)
-            for n, numbers in enumerate(audience.numbers[span].split(step))
-        ]
-        scores, items, disinterest = (
-            torch.cat(column).cpu() for column in zip(*blocks, strict=True)
-        )
-        filtered = (disinterest >= rule.cut).numpy()
-        keep = np.isfinite(scores.numpy()) & ~(filtered & strict)
-        positions, ranks = np.nonzero(keep)
-        columns = {
-            "user_id": audience.names[span].take(positions),
-            "item_id": model.item_ids.names(items.numpy()[keep]),
-            "rank": ranks + 1,
-            "score": scores.numpy()[keep],
-            "dislike_probability": model.probability(disinterest).numpy()[keep],
-            "filtered": filtered[keep],
-        }
-        if labelled:
-            columns["source"] = np.where(is_cold[positions], "popular", "model")
-        return pd.DataFrame(columns, copy=False)
-
-    def _top(
-        self,
-        audience: Audience,
-        numbers: Tensor,
-        is_cold: np.ndarray,
-        k: int,
-        rule: Filter,
-        barred: Tensor | None,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        both = Scores(audience.vectors(self.model, numbers), self.model.items)
-        scores = both.ranking(rule)
-        if is_cold.any():
-            cold = torch.from_numpy(is_cold).to(scores.device)
-            scores[cold], both.disinterest[cold] = self.model.like_counts, torch.nan
-        scores[:, 0] = scores[audience.rated.of(numbers)] = -torch.inf
-        if barred is not None:
-            scores.masked_fill_(barred, -torch.inf)
-        best, items = top_k(scores, k)
-        return best, items, both.disinterest.gather(1, items)

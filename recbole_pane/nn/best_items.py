@@ -1,0 +1,59 @@
+"""Each user's best items under the filter, a block of users at a time."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from recbole_pane.nn.filter import Filter, Scores
+from recbole_pane.nn.ranking import top_k
+from recbole_pane.nn.sparse import SparsePattern
+
+# A smaller job ends before Numba has loaded, and a longer list is slow to keep in order.
+_FEWEST_PRUNED_SCORES, _LONGEST_PRUNED_LIST = 2**24, 200
+# Past this share of the items, one matrix product beats scoring them one by one.
+_MOST_SCORED_SHARE = 0.15
+
+
+class BestItems:
+    def __init__(self, rule: Filter, k: int, n_scores: int, device: torch.device) -> None:
+        self._rule, self._k = rule, k
+        is_large = n_scores >= _FEWEST_PRUNED_SCORES and k <= _LONGEST_PRUNED_LIST
+        self._prunes = is_large and device.type == "cpu"
+
+    def __call__(self, scores: Scores) -> tuple[Tensor, Tensor, Tensor]:
+        """The lists' scores, items and disinterest. An interest of −inf hides an item."""
+        if not self._prunes:
+            best, items = top_k(scores.ranking(self._rule), self._k)
+            return best, items, scores.disinterest.gather(1, items)
+        best, items = self._pruned(scores)
+        lists = SparsePattern(torch.arange(len(items) + 1) * self._k, items.flatten())
+        return (
+            best,
+            items,
+            lists.dots(scores.users.disinterest, scores.items.disinterest).view_as(items),
+        )
+
+    def _pruned(self, scores: Scores) -> tuple[Tensor, Tensor]:
+        from recbole_pane.nn.numba_kernels import pruned_top
+
+        interest, rule = scores.interest, self._rule
+        width = 16 * -(-math.isqrt(interest.shape[1]) // 16)
+        whole = (interest.shape[1] - 1) // width * width
+        maxima = (
+            interest[:, :whole].unflatten(1, (whole // width, width)).amax(2),
+            interest[:, whole:].amax(1, True),
+        )
+        best, items, n_scored = pruned_top(
+            interest.numpy(),
+            torch.cat(maxima, dim=1).numpy(),
+            width,
+            scores.users.disinterest.numpy(),
+            scores.items.disinterest.numpy(),
+            float(rule.gamma),
+            float(rule.cut),
+            scores.demotion()[:, 0].numpy(),
+            self._k,
+        )
+        self._prunes = n_scored <= _MOST_SCORED_SHARE * interest.numel()
+        return torch.from_numpy(best), torch.from_numpy(items)
