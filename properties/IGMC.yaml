@@ -6,14 +6,14 @@ n_bases: 4
 edge_dropout: 0.2
 adjacent_rating_weight: 0.001
 averaged_checkpoints: 4         # predictions are the mean of this many sets of weights,
-checkpoint_step: 5              # taken this many epochs apart
+checkpoint_step: 2              # taken this many epochs apart
 
 train_neg_sample_args: ~
 train_batch_size: 200
 learning_rate: 0.002
 epochs: 40
-eval_step: 5
-stopping_step: 2
+eval_step: 2
+stopping_step: 3
 mask_valid: false               # so the model file's history is the graph that was trained on
 metrics: [RMSE, MAE]
 valid_metric: RMSE

@@ -44,7 +44,7 @@ def test_a_comparison_writes_its_tables_and_page(toy):
     assert summary.loc[("Pop", "ndcg@10"), "p"] > 0.5
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == 3
-    assert "http" not in page.replace("base64,", "\n").split("\n")[0]
+    assert "://" not in page
     for text in (
         page,
         Path("out/table.md").read_text(encoding="utf-8"),

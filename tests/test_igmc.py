@@ -94,7 +94,7 @@ def test_the_network_matches_a_dense_reference(device):
     }
     edges = torch.zeros(3, *[len(subgraphs.nodes)] * 2, dtype=torch.float64)
     edges[subgraphs.relations.cpu(), subgraphs.users.cpu(), subgraphs.items.cpu()] = 1
-    means = torch.nn.functional.normalize(edges + edges.mT, p=1, dim=2)
+    sums = (edges + edges.mT) / (edges + edges.mT).sum((0, 2)).clamp(min=1).sqrt()[:, None]
 
     def linear(name, x):
         return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
@@ -105,7 +105,7 @@ def test_the_network_matches_a_dense_reference(device):
             "rb,bio->rio", weights[f"{layer}.mixture"], weights[f"{layer}.bases"]
         )
         states.append(
-            (linear(f"{layer}.own", states[-1]) + (means @ states[-1] @ matrices).sum(0)).tanh()
+            (linear(f"{layer}.own", states[-1]) + (sums @ states[-1] @ matrices).sum(0)).tanh()
         )
         penalty += sum((matrices[r + 1] - matrices[r]).square().sum() for r in (0, 1))
     joined = torch.cat(states[1:], dim=1)
@@ -217,7 +217,7 @@ def test_the_served_ratings_are_the_evaluators(toy):
 
 
 def test_each_command_wants_its_own_kind_of_model(igmc_file, model_file):
-    with pytest.raises(PaneError, match="needs a PANEGNN"):
+    with pytest.raises(PaneError, match="needs PANEGNN"):
         recbole_pane.Recommender.load(igmc_file)
-    with pytest.raises(PaneError, match="needs a IGMC"):
+    with pytest.raises(PaneError, match="needs IGMC"):
         RatingPredictor.load(model_file)

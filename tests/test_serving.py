@@ -120,7 +120,7 @@ def test_explain(recommender, ratings):
         recommender.explain("u3"),
         recommender.explain("u3", table["item_id"].iloc[-1]),
     )
-    assert (shown.item["item_id"], shown.verdict) == (table["item_id"][0], "shown at rank 1")
+    assert (shown.item["item_id"][0], shown.verdict) == (table["item_id"][0], "shown at rank 1")
     assert filtered.verdict.startswith("filtered")
     assert own[shown.support["item_id"]].min() >= 4
     assert own[filtered.against["item_id"]].max() <= 3

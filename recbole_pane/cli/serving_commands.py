@@ -86,9 +86,9 @@ def explain(arguments: Namespace) -> None:
     if arguments.picture:
         check_writable(arguments.picture, arguments.model, arguments.items)
         why.draw(arguments.picture)
-    print(for_terminal(f"For user {why.user}, item {why.item['item_id']} is {why.verdict}."))
+    print(for_terminal(f"For user {why.user}, item {why.item['item_id'][0]} is {why.verdict}."))
     sections = {
-        "The item": why.item.to_frame().T,
+        "The item": why.item,
         "Likes that support it": why.support,
         "Dislikes that weigh against it": why.against,
     }

@@ -1,7 +1,6 @@
 """Each user's best items under the filter, a block of users at a time."""
 
-import math
-
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,22 +37,13 @@ class BestItems:
         from recbole_pane.nn.numba_kernels import pruned_top
 
         interest, rule = scores.interest, self._rule
-        width = 16 * -(-math.isqrt(interest.shape[1]) // 16)
-        whole = (interest.shape[1] - 1) // width * width
-        maxima = (
-            interest[:, :whole].unflatten(1, (whole // width, width)).amax(2),
-            interest[:, whole:].amax(1, True),
-        )
-        best, items, n_scored = pruned_top(
-            interest.numpy(),
-            torch.cat(maxima, dim=1).numpy(),
-            width,
-            scores.users.disinterest.numpy(),
-            scores.items.disinterest.numpy(),
-            float(rule.gamma),
+        best = torch.full((len(interest), self._k), -torch.inf)
+        items = torch.zeros_like(best, dtype=torch.long)
+        n_scored = pruned_top(
+            *(x.numpy() for x in (interest, scores.users.disinterest, scores.items.disinterest)),
+            np.float32(rule.gamma),
             float(rule.cut),
-            scores.demotion()[:, 0].numpy(),
-            self._k,
+            *(x.numpy() for x in (scores.demotion()[:, 0], best, items)),
         )
         self._prunes = n_scored <= _MOST_SCORED_SHARE * interest.numel()
-        return torch.from_numpy(best), torch.from_numpy(items)
+        return best, items

@@ -1,51 +1,61 @@
 """The filter's top-k on a CPU, without the disinterest of items that cannot make the list."""
 
 import math
+import threading
+from typing import Any
 
+import numba
 import numpy as np
-from numba import njit
+import torch
+
+_RUN = 32
+# Numba's fallback thread pool aborts if two callers enter it at once.
+_ONE_CALLER = threading.Lock()
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def pruned_top(
+def pruned_top(*arguments: Any) -> int:
+    """Fills `scores` and `chosen`, and returns how many disinterest scores that took."""
+    with _ONE_CALLER:
+        n_threads = torch.get_num_threads()
+        numba.set_num_threads(min(n_threads, vars(numba.config)["NUMBA_NUM_THREADS"]))
+        # Numba shares OpenMP with PyTorch, and resets its thread count on starting.
+        torch.set_num_threads(n_threads)
+        return _pruned_top(*arguments)
+
+
+@numba.njit(cache=True, parallel=True, fastmath={"reassoc", "contract"})
+def _pruned_top(
     interest: np.ndarray,
-    maxima: np.ndarray,
-    width: int,
     users: np.ndarray,
     items: np.ndarray,
-    gamma: float,
+    gamma: np.float32,
     cut: float,
     demotion: np.ndarray,
-    k: int,
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The best scores, their items, and how many disinterest scores that took.
-
-    A score never exceeds its interest. `maxima` has the highest interest in each run of `width`
-    items, and the runs are visited from the highest down, until one cannot beat the k-th score.
-    """
-    scores = np.full((len(interest), k), -np.inf, np.float32)
-    chosen, n_scored = np.zeros((len(interest), k), np.int64), 0
-    for row in range(len(interest)):
-        best, own, floor = scores[row], interest[row], np.float32(-np.inf)
-        for run in np.argsort(-maxima[row]):
-            if maxima[row, run] <= floor:
-                break
-            for item in range(run * width, min(len(own), (run + 1) * width)):
-                if own[item] <= floor:
+    scores: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """A score never exceeds its interest, so an item whose interest is too low is passed over."""
+    n_scored, last, zero = 0, scores.shape[1] - 1, np.float32(0)
+    for row in numba.prange(len(interest)):
+        best, user, floor = scores[row], users[row], scores[row, last]
+        for start in range(0, interest.shape[1], _RUN):
+            run, has_candidate = interest[row, start : start + _RUN], False
+            for offset in range(len(run)):  # with no early exit, this becomes vector instructions
+                has_candidate |= run[offset] > floor
+            for offset in range(len(run) if has_candidate else 0):
+                if run[offset] <= floor:
                     continue
-                t = np.float32(0)
-                for column in range(users.shape[1]):
-                    t += users[row, column] * items[item, column]
+                t, item = zero, items[start + offset]
+                for column in range(len(user)):
+                    t += user[column] * item[column]
                 n_scored += 1
-                score = own[item] - gamma * max(t, 0) - (demotion[row] if t >= cut else 0)
-                if (
-                    score > floor
-                    and (score := score - gamma * math.log1p(math.exp(-abs(t)))) > floor
-                ):
-                    place = k - 1
+                penalty = max(t, zero) + math.log1p(math.exp(-abs(t)))
+                score = run[offset] - gamma * penalty - (demotion[row] if t >= cut else zero)
+                if score > floor:
+                    place = last
                     while place and best[place - 1] < score:
                         best[place], chosen[row, place] = best[place - 1], chosen[row, place - 1]
                         place -= 1
-                    best[place], chosen[row, place] = score, item
-                    floor = best[k - 1]
-    return scores, chosen, n_scored
+                    best[place], chosen[row, place] = score, start + offset
+                    floor = best[last]
+    return n_scored

@@ -13,8 +13,11 @@ from recbole_pane.nn.sparse import SparsePattern
 from recbole_pane.nn.subgraphs import Subgraphs
 
 
-class RelationMeans:
-    """out[v] = Σ_r mean over v's r-neighbours n of x[n, r], as one sparse product."""
+class RelationSums:
+    """out[v] = Σ_r Σ_{n ∈ N_r(v)} x[n, r] / √degree(v), as one sparse product.
+
+    A mean for each relation would show which ratings a node has, but not how many of each.
+    """
 
     def __init__(self, subgraphs: Subgraphs, n_relations: int, keep: Tensor | None = None) -> None:
         edges = subgraphs.users, subgraphs.items, subgraphs.relations
@@ -28,7 +31,8 @@ class RelationMeans:
             len(subgraphs.nodes) * n_relations + 1, device=groups.device, dtype=groups.dtype
         )
         offsets = torch.searchsorted(groups, everyone)
-        share = 1 / offsets.diff().clamp(min=1)
+        degrees = offsets[::n_relations].diff().clamp(min=1)
+        share = degrees.rsqrt().repeat_interleave(n_relations)
         # Each edge runs both ways, so the one ordering serves the product and its transpose.
         forward, backward = (
             SparsePattern(offsets[::n_relations].contiguous(), opposite),
@@ -49,14 +53,14 @@ class RelationMeans:
         return LinearMap.apply(messages, self._map, self._transpose)
 
     def at_targets(self, x: Tensor) -> Tensor:
-        """The mean of x over each target's neighbours, a row for each target and relation."""
+        """The scaled sum of x over each target's neighbours, a row for each target and relation."""
         groups, neighbours, shares = self._into_targets
         terms = x.index_select(0, neighbours) * shares[:, None]
         return x.new_zeros(self._n_target_groups, x.shape[1]).index_add(0, groups.long(), terms)
 
 
 class RelationalLayer(nn.Module):
-    """x'_v = x_v·W₀ + Σ_r mean_{n ∈ N_r(v)} x_n·W_r + c, where W_r = Σ_b a_rb·B_b."""
+    """x'_v = x_v·W₀ + Σ_r Σ_{n ∈ N_r(v)} x_n·W_r / √degree(v) + c, where W_r = Σ_b a_rb·B_b."""
 
     def __init__(self, inputs: int, outputs: int, n_relations: int, n_bases: int) -> None:
         super().__init__()
@@ -68,14 +72,14 @@ class RelationalLayer(nn.Module):
     def weights(self) -> Tensor:
         return (self.mixture @ self.bases.flatten(1)).unflatten(1, self.bases.shape[1:])
 
-    def forward(self, x: Tensor, means: RelationMeans) -> Tensor:
+    def forward(self, x: Tensor, sums: RelationSums) -> Tensor:
         messages = x @ self.weights().transpose(0, 1).flatten(1)
-        return self.own(x) + means(messages.view(-1, self.bases.shape[2]))
+        return self.own(x) + sums(messages.view(-1, self.bases.shape[2]))
 
-    def at_targets(self, x: Tensor, means: RelationMeans) -> Tensor:
+    def at_targets(self, x: Tensor, sums: RelationSums) -> Tensor:
         """The output's first rows, which are all that the last layer has to give."""
         weights = self.weights().flatten(0, 1)
-        heard = means.at_targets(x).view(-1, len(weights))
+        heard = sums.at_targets(x).view(-1, len(weights))
         return self.own(x[: len(heard)]) + heard @ weights
 
 
@@ -101,27 +105,27 @@ class IGMCNetwork(nn.Module):
             nn.Linear(self._HIDDEN, 1),
         )
 
-    def forward(self, subgraphs: Subgraphs, means: RelationMeans | None = None) -> Tensor:
-        means = means or self._means(subgraphs)
+    def forward(self, subgraphs: Subgraphs, sums: RelationSums | None = None) -> Tensor:
+        sums = sums or self._sums(subgraphs)
         x = torch.eye(
             self.n_labels, dtype=self.output.weight.dtype, device=subgraphs.labels.device
         )[subgraphs.labels]
         targets = []
         for layer in self.layers:
             step: Any = layer.at_targets if layer is self.layers[-1] else layer
-            x = step(x, means).tanh()
+            x = step(x, sums).tanh()
             targets.append(x[: 2 * subgraphs.n_pairs])
         pairs = torch.cat(torch.cat(targets, dim=1).chunk(2), dim=1)
         return self.output(
             functional.dropout(self.hidden(pairs).relu(), self._DROPOUT, self.training)
         )[:, 0]
 
-    def _means(self, subgraphs: Subgraphs) -> RelationMeans:
+    def _sums(self, subgraphs: Subgraphs) -> RelationSums:
         keep = None
         if self.training and self.edge_dropout:
             draws = torch.rand(len(subgraphs.users), device=subgraphs.users.device)
             keep = (draws >= self.edge_dropout).nonzero()[:, 0]
-        return RelationMeans(subgraphs, self.n_relations, keep)
+        return RelationSums(subgraphs, self.n_relations, keep)
 
     def adjacent_rating_penalty(self) -> Tensor:
         """Σ_r ‖W_{r+1} − W_r‖², summed over the layers."""
@@ -130,7 +134,7 @@ class IGMCNetwork(nn.Module):
 
     def averaged(self, subgraphs: Subgraphs, checkpoints: Sequence[Mapping[str, Tensor]]) -> Tensor:
         """The mean output under each set of weights."""
-        inputs = subgraphs, self._means(subgraphs)
+        inputs = subgraphs, self._sums(subgraphs)
         return torch.stack(
             [torch.func.functional_call(self, dict(c), inputs) for c in checkpoints]
         ).mean(0)

@@ -12,7 +12,7 @@ def product_dtype(precision: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native and precision == "auto" else torch.float32
 
 

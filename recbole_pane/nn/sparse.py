@@ -1,5 +1,6 @@
 """The two sparse-dense products that every graph model here is made of."""
 
+import shutil
 import warnings
 from functools import cached_property
 from importlib.util import find_spec
@@ -9,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-_HAS_TRITON = find_spec("triton") is not None
+# Triton builds its launcher with a C compiler.
+_HAS_TRITON = bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
 
 
 def row_offsets(sorted_rows: Tensor, n_rows: int) -> Tensor:

@@ -28,7 +28,8 @@ def mend_for_pandas_3(module: Any) -> None:
                     table[field] = table[field].fillna(0)
                 elif self.field2type[field] == FeatureType.FLOAT:
                     table[field] = table[field].fillna(table[field].mean())
-        stock_fill_nan(self)
+        with warnings.catch_warnings(action="ignore", category=pd.errors.ChainedAssignmentError):
+            stock_fill_nan(self)
 
     def remap(self: Any, columns: list[Any]) -> None:
         tokens = [
@@ -55,7 +56,6 @@ def mend_for_pandas_3(module: Any) -> None:
 
     module.pd = Overlay(pd, read_csv=read_csv)
     dataset._fill_nan, dataset._remap = fill_nan, remap
-    warnings.filterwarnings("ignore", "A value is being set", module=module.__name__)
 
 
 def mend_download(module: Any) -> None:

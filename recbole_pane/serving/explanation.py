@@ -24,7 +24,7 @@ class Explanation:
     """Each table has item_id, interest, dislike_probability and, if there are titles, title."""
 
     user: str
-    item: pd.Series
+    item: pd.DataFrame  # one row
     verdict: str
     support: pd.DataFrame  # likes, with `weight`: the cosine of their interest and the item's
     against: pd.DataFrame  # dislikes, with `weight`: what each adds to the item's disinterest
@@ -100,7 +100,7 @@ def explain(
         verdict = f"shown at rank {rank}" if rank <= k else f"not filtered, but only at rank {rank}"
     return Explanation(
         user,
-        table(target).iloc[0],
+        table(target),
         verdict,
         table(likes, support),
         table(dislikes, against),

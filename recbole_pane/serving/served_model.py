@@ -23,7 +23,7 @@ _PARTS = ("config", "other_parameter", "users", "items", "history", "thresholds"
 def read_for_serving(path: PathLike, model: str, device: torch.device) -> dict[str, Any]:
     saved = read_model_file(path, device, _PARTS)
     if (found := saved["config"]["model"]) != model:
-        raise PaneError(f"{path} holds a {found}, and this needs a {model}.")
+        raise PaneError(f"{path} holds the model {found}, and this needs {model}.")
     if "history" not in saved:
         raise PaneError(f"{path} has no ids or history. RecBole's own trainer does not save them.")
     return saved

@@ -1,5 +1,6 @@
 """Replays a training step as a CUDA graph. Launching its kernels costs more than running them."""
 
+import gc
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -31,13 +32,18 @@ class ReplayedStep:
         graph = torch.cuda.CUDAGraph()
         inputs = Interaction({name: batch[name].clone() for name in batch})
 
-        # `torch.cuda.graph` would first run a full garbage collection.
+        # Collecting an old recording would spoil this one. `torch.cuda.graph` guards against that
+        # with a full collection, which takes as long as a hundred steps.
         def capture() -> None:
+            was_collecting = gc.isenabled()
+            gc.disable()
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self._step(inputs)
             finally:
                 graph.capture_end()
+                if was_collecting:
+                    gc.enable()
 
         self._aside(capture)
         return graph, inputs
