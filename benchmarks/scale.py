@@ -21,7 +21,7 @@ open({clock!r}, "w").write(str(time.perf_counter() - start))
 def write_files(folder, n_ratings):
     from generator import generate
 
-    frame = generate(n_ratings // 50, max(500, n_ratings // 100), n_ratings)
+    frame = generate(max(2000, n_ratings // 150), max(1000, n_ratings // 400), n_ratings)
     frame.to_csv(folder / "ratings.csv", index=False)
     frame[:5000].assign(user_id=-frame["user_id"][:5000] - 1).to_csv(
         folder / "new.csv", index=False

@@ -118,6 +118,7 @@ def test_a_repeat_keeps_its_latest_rating(dates):
         ("a,b,x\n1,2,3\n", "--user"),
         ("1,2,oops\n1,3,3\n", "line 1"),
         ('user,item,rating,note\na,b,1,"open\nc,d,2,x\n', "line 2: a quote is not closed"),
+        ('user\titem\trating\tnote\na\tb\t1\t"good\nc\td\t2\t12"\n', "line 2: a quote"),
         ("user,item\na,b\n", "no rating column"),
         ("user,item,rating,rating\na,b,1,2\n", "2 columns named"),
         ("user;item;rating\na;b;1,234\n", "--decimal"),
@@ -133,6 +134,12 @@ def test_a_repeat_keeps_its_latest_rating(dates):
 def test_faults_are_named(content, message):
     with pytest.raises(PaneError, match=message):
         read(content)
+
+
+def test_a_stated_decimal_mark_drops_only_thousands_marks():
+    assert read("a;b;1.234,5", decimal=",").frame["rating"].tolist() == [1234.5]
+    with pytest.raises(PaneError, match="not a number"):
+        read("a;b;1.5", decimal=",")
 
 
 def test_words_are_signs():

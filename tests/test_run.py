@@ -188,6 +188,16 @@ def test_resuming_on_other_rows_is_refused(toy):
     path = recbole_pane.run("PANEGNN", "toy", **toy)["model_file"]
     with pytest.raises(PaneError, match="not the ones"):
         recbole_pane.run(resume=path, seed=5)
+    with pytest.raises(PaneError, match="must keep its recipe"):
+        recbole_pane.run(resume=path, recipe="paper")
+
+
+def test_epochs_after_the_last_check_count_and_do_not_disturb_a_resumed_run(toy):
+    settings = toy | {"eval_step": 4, "learning_rate": 1e-7}
+    short = recbole_pane.run("PANEGNN", "toy", **settings | {"epochs": 7})
+    assert short["best_epochs"] == 7
+    whole = recbole_pane.run("PANEGNN", "toy", **settings | {"epochs": 12})
+    assert_same_weights(recbole_pane.run(resume=short["model_file"], epochs=12), whole)
 
 
 def test_a_failed_write_leaves_the_old_file(monkeypatch):

@@ -10,6 +10,7 @@ from recbole.utils.case_study import full_sort_topk
 import recbole_pane
 from recbole_pane import PaneError, Recommender
 from recbole_pane.cli.main import main
+from recbole_pane.data.reading.lists import read_titles
 from recbole_pane.experiments.reopen import load_data_and_model
 from recbole_pane.nn import best_items
 from recbole_pane.serving import recommender as recommender_module
@@ -83,7 +84,7 @@ def test_allow_and_deny(recommender):
 
 
 def test_an_unknown_user_is_an_error_or_gets_a_labelled_list(recommender, ratings):
-    with pytest.raises(PaneError, match=r"Unknown user 'nobody', '.PAD.'"):
+    with pytest.raises(PaneError, match=r"Unknown user.*'nobody', '.PAD.'"):
         recommender.recommend(["u1", "nobody", "[PAD]"])
     table = recommender.recommend(["nobody", "u1"], k=2, unknown="popular")
     assert table["source"].tolist() == ["popular", "popular", "model", "model"]
@@ -102,6 +103,28 @@ def test_a_new_user_is_served_like_a_trained_one(recommender, ratings, caplog):
     ) > 0.75 * len(table)
     with pytest.raises(PaneError, match="'new-u0'"):
         recommender.recommend(history=history[-1:])
+
+
+def test_a_history_on_another_scale_needs_its_threshold(recommender, ratings):
+    history = ratings[:24].assign(user_id="new")
+    doubled = history.assign(rating=history["rating"] * 2)
+    with pytest.raises(PaneError, match="not on the model's scale"):
+        recommender.recommend(history=doubled)
+    served = recommender.recommend(history=doubled, like_threshold=7)
+    assert served["item_id"].equals(recommender.recommend(history=history)["item_id"])
+
+
+def test_fit_keeps_every_row_and_serves_no_user_from_noise(ratings):
+    frame = ratings.assign(rating=ratings["rating"].mask(ratings["user_id"] == "u0", 3))
+    recommender = recbole_pane.fit(frame, epochs=2, dislike_threshold=2, eval_args={"order": "TO"})
+    assert len(recommender.model.history.rows) == len(ratings)
+    assert "u0" not in set(recommender.recommend()["user_id"])
+    assert recommender.recommend(k=1, unknown="popular")["source"][0] == "popular"
+
+
+def test_titles_beside_genres():
+    Path("movies.csv").write_text('movieId,title,genres\n1,"Toy, The",A|B|C\n2,Up,A|B\n')
+    assert read_titles("movies.csv", None, None).to_dict() == {"1": "Toy, The", "2": "Up"}
 
 
 def test_a_known_user_keeps_old_ratings_beside_new_ones(recommender, ratings):

@@ -51,9 +51,11 @@ def fit(
     read = read_ratings(ratings, layout)
     logger.info("\n".join(read.account()))
     defaults = {
-        k: v for k, v in _defaults(read, config).items() if k not in config.external_config_dict
+        "topk": [min(10, len(read.frame["item_id"].cat.categories))],
+        "log_tensorboard": False,
     }
-    config = build_config(model, "ratings", config_files, defaults | given | _fixed(read, model))
+    defaults = {k: v for k, v in defaults.items() if k not in config.external_config_dict}
+    config = build_config(model, "ratings", config_files, defaults | given | _fixed(read, config))
 
     loaders = make_loaders(config, SignedDataset(config, read.frame).build())
     if not loaders.valid and config["eval_step"]:
@@ -69,19 +71,19 @@ def fit(
         return _SERVERS[model].load(trainer.saved_model_file, config["device"])
 
 
-def _defaults(read: Ratings, config: Any) -> dict[str, Any]:
+def _fixed(read: Ratings, config: Any) -> dict[str, Any]:
+    """Settings that see to it that every row is trained on, whatever a shared config file says."""
     share = min(_VALID_SHARE, _MOST_VALID_ROWS / len(read.frame))
-    return {
+    fixed = {
+        "USER_ID_FIELD": "user_id",
+        "ITEM_ID_FIELD": "item_id",
+        "RATING_FIELD": "rating",
         "eval_args": config["eval_args"] | {"split": {"RS": [1 - share, share, 0]}},
-        "topk": [min(10, len(read.frame["item_id"].cat.categories))],
+        "benchmark_filename": None,
+        "folds": None,
         "refit": True,
-        "log_tensorboard": False,
     }
-
-
-def _fixed(read: Ratings, model: str) -> dict[str, Any]:
-    fields = {"USER_ID_FIELD": "user_id", "ITEM_ID_FIELD": "item_id", "RATING_FIELD": "rating"}
-    if model == "IGMC":
-        return fields
+    if config.model_class.predicts_ratings:
+        return fixed
     thresholds = read.declared or Thresholds.settle(read.frame["rating"].to_numpy(), None, None)
-    return fields | {"like_threshold": thresholds.like, "dislike_threshold": thresholds.dislike}
+    return fixed | {"like_threshold": thresholds.like, "dislike_threshold": thresholds.dislike}

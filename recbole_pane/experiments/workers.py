@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -100,8 +101,10 @@ def _work(
     wants_gpu = str(given.get("use_gpu")).lower() != "false" and given.get("gpu_id") != ""
     on_gpu = wants_gpu and torch.cuda.is_available()
     if on_gpu:
-        gpus = str(given.get("gpu_id", "")).strip("[]()").split(",")
-        settings = {**settings, "gpu_id": int(gpus[index]) if len(gpus) > max(index, 1) else index}
+        gpus = re.findall(r"\d+", str(given.get("gpu_id", ""))) or range(index + 1)
+        if index >= len(gpus):
+            raise PaneError("gpu_id must list a GPU for each process on this machine.")
+        settings = {**settings, "gpu_id": int(gpus[index])}
     try:
         distributed.init_process_group("nccl" if on_gpu else "gloo", timeout=_TIMEOUT, **group)
         return job(model, dataset, config_files, settings, *rest)

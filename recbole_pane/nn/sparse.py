@@ -1,17 +1,24 @@
 """The two sparse-dense products that every graph model here is made of."""
 
 import shutil
+import sysconfig
 import warnings
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-# Triton builds its launcher with a C compiler.
-_HAS_TRITON = bool(find_spec("triton") and (shutil.which("gcc") or shutil.which("clang")))
+
+
+@cache
+def _has_triton() -> bool:
+    """Triton builds its launcher with a C compiler and Python's headers."""
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    return bool(find_spec("triton") and has_headers and any(map(shutil.which, ("gcc", "clang"))))
 
 
 def row_offsets(sorted_rows: Tensor, n_rows: int) -> Tensor:
@@ -84,7 +91,7 @@ class SparsePattern:
         return torch.sparse.sampled_addmm(out, left, right.T, beta=0, out=out).values().detach()
 
     def _runs_on_triton(self, dense: Tensor) -> bool:
-        usable = _HAS_TRITON and dense.is_cuda and dense.dtype == torch.float32
+        usable = dense.is_cuda and _has_triton() and dense.dtype == torch.float32
         return usable and len(self.columns) > 0
 
     @cached_property

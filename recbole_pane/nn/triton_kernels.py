@@ -67,7 +67,8 @@ def add_product(out: Tensor, spans: Tensor, columns: Tensor, values: Tensor, den
     width = dense.shape[1]
     lanes = min(64, triton.next_power_of_2(width))
     grid = (len(spans), triton.cdiv(width, lanes))
-    _add_product[grid](spans, columns, values, dense, out, width, lanes, TILE, num_warps=1)
+    with torch.cuda.device(out.device):
+        _add_product[grid](spans, columns, values, dense, out, width, lanes, TILE, num_warps=1)
 
 
 def dots(spans: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
@@ -75,5 +76,6 @@ def dots(spans: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
     lanes = triton.next_power_of_2(width)
     out = left.new_empty(len(columns))
     tile = max(2, min(TILE, 2048 // lanes))
-    _dots[(len(spans),)](spans, columns, left, right, out, width, lanes, tile, num_warps=1)
+    with torch.cuda.device(out.device):
+        _dots[(len(spans),)](spans, columns, left, right, out, width, lanes, tile, num_warps=1)
     return out

@@ -29,21 +29,21 @@ class Audience:
     is_trained: bool
 
     @classmethod
-    def known(cls, model: ServedModel, users: Any) -> "Audience":
-        """These users, or everyone."""
+    def known(cls, model: ServedModel, users: Any, includes_cold: bool) -> "Audience":
+        """These users, or everyone. Without a like or a dislike, a user's vector is mere noise."""
         if users is None:
-            numbers = np.arange(1, len(model.user_ids))
+            numbers = np.flatnonzero(model.has_taste[1:] | includes_cold) + 1
             names = model.user_ids.names(numbers)
+            if n_left_out := len(model.user_ids) - 1 - len(numbers):
+                getLogger(__name__).warning(
+                    "Left out %d users with no like or dislike; --unknown=popular serves them.",
+                    n_left_out,
+                )
         else:
             users = as_names(users)
             numbers, names = model.user_ids.numbers(users), pd.array(users, dtype="str")
-        return cls(
-            names,
-            torch.from_numpy(numbers).to(model.device),
-            model.history,
-            numbers == UNKNOWN,
-            True,
-        )
+        on_device = torch.from_numpy(numbers).to(model.device)
+        return cls(names, on_device, model.history, ~model.has_taste[numbers], True)
 
     @classmethod
     def from_history(cls, model: ServedModel, history: Ratings) -> "Audience":
@@ -51,7 +51,7 @@ class Audience:
         frame, device = history.frame, model.device
         users, item_column = frame["user_id"].cat, frame["item_id"]
         ratings, items = frame["rating"].to_numpy(np.float32), model.item_ids.of_column(item_column)
-        signs = (history.declared or model.thresholds).signs(ratings)
+        signs = (history.declared or model.thresholds_for(ratings)).signs(ratings)
         is_known = items != UNKNOWN
         if not is_known.all():
             unknown = item_column[~is_known].unique().tolist()

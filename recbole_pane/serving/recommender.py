@@ -61,11 +61,13 @@ class Recommender:
             raise PaneError(f"k is {k!r}, but must be a whole number above 0.")
         if unknown not in ("error", "popular"):
             raise PaneError(f"unknown is {unknown!r}, but must be error or popular.")
-        audience = self._audience(users, history, Layout(**layout))
+        audience = self._audience(users, history, Layout(**layout), unknown == "popular")
         if unknown == "error" and audience.is_cold.any():
             names = some_of(audience.names[audience.is_cold].tolist())
             reason = (
-                "Unknown user" if history is None else "No like or dislike of a known item from"
+                "Unknown user, or one with no like or dislike:"
+                if history is None
+                else "No like or dislike of a known item from"
             )
             raise PaneError(
                 f"{reason} {names}. Give their --history, or ask for --unknown=popular."
@@ -101,9 +103,11 @@ class Recommender:
         with atomic_file(path) as file:
             np.savez(file, gamma=model.filter.gamma, cut=model.filter.cut, **arrays)
 
-    def _audience(self, users: Any, history: Table | None, layout: Layout) -> Audience:
+    def _audience(
+        self, users: Any, history: Table | None, layout: Layout, includes_cold: bool
+    ) -> Audience:
         if history is None:
-            return Audience.known(self.model, users)
+            return Audience.known(self.model, users, includes_cold)
         if users is not None:
             raise PaneError("Give users or a history, not both: a history names its own users.")
         return Audience.from_history(self.model, read_ratings(history, layout))

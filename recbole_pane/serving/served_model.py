@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from recbole_pane.allocator import keep_freed_memory
 from recbole_pane.data.held_out import ItemLists
 from recbole_pane.data.rows import Rows
-from recbole_pane.data.signs import LIKE, Thresholds
+from recbole_pane.data.signs import LIKE, NEUTRAL, Thresholds, describe_scale
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike
 from recbole_pane.nn.filter import Filter, Vectors
@@ -57,6 +58,30 @@ class ServedModel:
             disinterest.sigmoid()
             if self.has_probability
             else torch.full_like(disinterest, torch.nan)
+        )
+
+    def thresholds_for(self, ratings: np.ndarray) -> Thresholds:
+        """The model's own, unless the ratings are plainly on another scale."""
+        low, high = self._rating_range
+        margin = (high - low or 1) / 4
+        if not low - margin < ratings.min() <= ratings.max() < high + margin:
+            raise PaneError(
+                f"The history's ratings ({describe_scale(ratings)}) are not on the model's scale, "
+                f"{low:g} to {high:g}. Give the lowest that is a like as --like_threshold."
+            )
+        return self.thresholds
+
+    @cached_property
+    def _rating_range(self) -> list[float]:
+        return [float(end) for end in self.history.rows.ratings.aminmax()]
+
+    @cached_property
+    def has_taste(self) -> np.ndarray:
+        rows = self.history.rows
+        return (
+            (rows.users[rows.signs != NEUTRAL].bincount(minlength=len(self.users)) > 0)
+            .cpu()
+            .numpy()
         )
 
     @cached_property

@@ -47,7 +47,7 @@ class TrainingSettings(Settings):
 
     seed: Seed
     epochs: NonNegativeInt
-    learner: Annotated[str, Field(pattern="(?i)^(adamw?|sgd|adagrad|rmsprop|sparse_adam)$")]
+    learner: Annotated[str, Field(pattern="(?i)^(adamw?|sgd|adagrad|rmsprop)$")]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     train_batch_size: PositiveInt | None
@@ -55,6 +55,9 @@ class TrainingSettings(Settings):
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
     use_gpu: bool
+    clip_grad_norm: dict[str, Any] | None
+    load_col: dict[str, Any] | None
+    rm_dup_inter: Literal["first", "last"] | None
 
 
 class ProtocolSettings(Settings):

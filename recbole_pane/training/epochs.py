@@ -34,8 +34,6 @@ def build_optimiser(model: Any, config: Any) -> Any:
         momentum = 0.9 if config["adam_beta1"] is None else config["adam_beta1"]
         return FusedAdam(groups, decay, learner == "adamw", momentum)
     specs = [{"params": parameters, "lr": rate} for parameters, rate in groups]
-    if learner == "sparse_adam":
-        return torch.optim.SparseAdam(specs)
     others = {
         "sgd": torch.optim.SGD,
         "adagrad": torch.optim.Adagrad,

@@ -29,6 +29,9 @@ from recbole_pane.training.checkpoint import (
 from recbole_pane.training.epochs import EpochRunner, build_optimiser
 from recbole_pane.training.evaluating import EvaluatingTrainer
 
+# The saved scores and optimiser state mean nothing under other values of these.
+_KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "metrics", "topk")
+
 
 class PaneTrainer(EvaluatingTrainer):
     def __init__(self, config: Any, model: Any) -> None:
@@ -57,6 +60,9 @@ class PaneTrainer(EvaluatingTrainer):
             raise PaneError(
                 f"{resume_file} holds a {saved['model']}, not a {self.config['model']}."
             )
+        for name in _KEPT_ON_RESUMING:
+            if saved["config"].get(name) != self.config[name]:
+                raise PaneError(f"A resumed run must keep its {name}, {saved['config'].get(name)}.")
         training, self.saved_model_file, self._resumed = saved["training"], str(resume_file), saved
         self.progress = Progress(**training["progress"])
         self._best = training["best"] or {
@@ -91,8 +97,14 @@ class PaneTrainer(EvaluatingTrainer):
 
         self._select(train_data, valid, callback_fn)
         training = self._training_state() if self._writer and self.keeps_training_state else None
+        best_so_far = self._best
+        if valid and self.progress.epochs_done % self.eval_step:
+            # Outside the saved state, since a longer run would not have made this check.
+            self._validate(valid)
         result = self._settle_on_best(valid)
         refitted = bool(self.config["refit"]) and valid_part is not None
+        if training and (refitted or self._best is not best_so_far):
+            training["best"] = best_so_far
         if refitted:
             self._refit(train_data.dataset.with_valid(valid_part))
         self._finish(training, refitted)
@@ -120,10 +132,7 @@ class PaneTrainer(EvaluatingTrainer):
         check_same_data(self._resumed, train)
         training, self._resumed = self._resumed["training"], {}
         restore(self.model, training["last"])
-        try:
-            self.optimizer.load_state_dict(training["optimizer"])
-        except KeyError as error:
-            raise PaneError("A resumed run must keep its learner.") from error
+        self.optimizer.load_state_dict(training["optimizer"])
         self._say(f"Resuming after epoch {self.progress.epochs_done}.")
 
     def _select(self, train: Any, valid: Any, report: Callable[[int, float], None] | None) -> None:
@@ -251,7 +260,7 @@ class PaneTrainer(EvaluatingTrainer):
                 "refitted": refitted,
             }
             if training:
-                contents["training"] = training | {"best": self._best if refitted else None}
+                contents["training"] = training
             self._writer.write(contents)
             self._say(f"Saved the model: {self.saved_model_file}")
         if self._board:

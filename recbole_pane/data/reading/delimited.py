@@ -18,8 +18,8 @@ from recbole_pane.data.reading.source import Source, opened_as_text
 from recbole_pane.errors import PaneError
 
 SEPARATORS = ("::", "\t", ";", "|", ",", " ")
-_STAND_IN = "\x1f"  # for a separator of several characters
-_SAMPLE_LINES = 200
+_STAND_IN = "\x1f"  # for a separator of several bytes
+_SAMPLE_LINES, _HEADER_LINES = 200, 20
 _LONGEST_LINE = 2**24
 
 
@@ -38,8 +38,8 @@ class Delimited(Source):
         if "\0" in text[:4096]:
             raise PaneError(f"{path} is not plain text. If it is UTF-16, give --encoding=utf-16.")
         sample = text[: 2**20].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-        self.separator = _choose_separator(sample, separators, fewest_columns)
-        self._delimiter = self.separator if len(self.separator) == 1 else _STAND_IN
+        self.separator = _choose_separator(sample, separators, fewest_columns, is_header)
+        self._delimiter = _delimiter(self.separator)
         rows = [_cells(line, self.separator) for line in sample]
         self._first_line = self._find_table(rows, is_header)
         self.first_row = next((row for row in rows[self._first_line :] if any(row)), [])
@@ -51,7 +51,9 @@ class Delimited(Source):
         filled = [number for number, row in enumerate(rows) if any(row)]
         if not filled:
             raise PaneError(f"{self.label} is empty.")
-        header = next((number for number in filled[:20] if is_header(rows[number])), None)
+        header = next(
+            (number for number in filled[:_HEADER_LINES] if is_header(rows[number])), None
+        )
         self.has_header = header is not None
         start = (
             next((n for n in filled if sum(map(bool, rows[n])) > 1), filled[0])
@@ -120,21 +122,23 @@ class Delimited(Source):
         """The line on which each of Arrow's rows starts. Slow, so kept for naming a fault."""
         lines = islice(io.TextIOWrapper(io.BytesIO(self._data), "utf-8"), self._first_line, None)
         quoting: Any = csv.QUOTE_NONE if self._delimiter == _STAND_IN else csv.QUOTE_MINIMAL
-        has_ended = False
+        spanned: list[str] = []
 
         def watched() -> Iterator[str]:
-            nonlocal has_ended
-            yield from lines
-            has_ended = True
+            for text in lines:
+                spanned.append(text)
+                yield text
+            spanned.append("")
 
-        reader, line = (
-            csv.reader(watched(), delimiter=self._delimiter, quoting=quoting),
-            self._first_line + 1,
-        )
+        reader = csv.reader(watched(), delimiter=self._delimiter, quoting=quoting)
+        line = self._first_line + 1
         try:
             for cells in reader:
-                if has_ended:
+                # Lines that are each a whole row were joined by stray quotes, not by a long cell.
+                widths = {text.count(self._delimiter) + 1 for text in spanned if text.strip()}
+                if not spanned[-1] or (len(spanned) > 1 and widths == {len(self.names)}):
                     raise csv.Error
+                spanned.clear()
                 if len(cells) == len(self.names):
                     yield line
                 elif "".join(cells).strip(self._padding):
@@ -157,17 +161,21 @@ class Delimited(Source):
         return f"{self.label}, line {next(islice(self._records(), row, None))}"
 
 
+def _delimiter(separator: str) -> str:
+    return separator if len(separator.encode()) == 1 else _STAND_IN
+
+
 def _normalised(text: str, separator: str) -> str:
     if separator == " ":
         text = text.replace("\t", " ")
         while "  " in text:
             text = text.replace("  ", " ")
         return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
-    return text if len(separator) == 1 else text.replace(separator, _STAND_IN)
+    return text.replace(separator, _delimiter(separator))
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    delimiter = separator if len(separator) == 1 else _STAND_IN
+    delimiter = _delimiter(separator)
     line = _normalised(line[: csv.field_size_limit()], separator)
     return [
         cell.strip()
@@ -175,15 +183,23 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _choose_separator(sample: list[str], separators: tuple[str, ...], fewest_columns: int) -> str:
-    """The first that splits half of the lines into enough cells; failing that, the nearest."""
+def _choose_separator(
+    sample: list[str],
+    separators: tuple[str, ...],
+    fewest_columns: int,
+    is_header: Callable[[list[str]], bool],
+) -> str:
+    """The first that gives a header, or else splits half of the lines; or else the nearest."""
     lines = [line for line in sample if line.strip()]
 
     def lines_split(separator: str, fewest: int) -> int:
         return sum(len(_cells(line, separator)) >= fewest for line in lines)
 
-    usable = (s for s in separators if 2 * lines_split(s, fewest_columns) >= len(lines))
-    return next(usable, None) or max(separators, key=lambda s: lines_split(s, 2))
+    usable = [s for s in separators if 2 * lines_split(s, fewest_columns) >= len(lines)]
+    headed = [
+        s for s in usable if any(is_header(_cells(line, s)) for line in lines[:_HEADER_LINES])
+    ]
+    return next(iter(headed + usable), None) or max(separators, key=lambda s: lines_split(s, 2))
 
 
 def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.ChunkedArray:

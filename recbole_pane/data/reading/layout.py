@@ -33,7 +33,7 @@ USUAL_NAMES = {
         "liked like vote label preference sentiment "
     ),
     "time": (
-        "timestamp unixreviewtime time datetime date ts ratedat createdat reviewdate ratingdate "
+        "timestamp unixreviewtime datetime date time ts ratedat createdat reviewdate ratingdate "
         "eventtime "
     ),
     "title": "title movietitle booktitle itemtitle productname itemname name",

@@ -76,7 +76,7 @@ def ids(source: Source, column: pa.ChunkedArray, name: str) -> pd.Categorical:
 
 def _numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
     """NaN where a cell is not a number. A comma is a decimal one unless it may mark thousands."""
-    if decimal is None:
+    if decimal is None or pa.types.is_floating(column.type):
         try:
             return column.cast(pa.float64(), safe=False).to_numpy()
         except pa.ArrowException:
@@ -91,7 +91,12 @@ def _numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
         if not compute.all(may_be_thousands, min_count=0).as_py():
             text = compute.replace_substring(text, ",", ".")
     else:
-        text = compute.replace_substring(text, "." if decimal == "," else ",", "")
+        mark = "." if decimal == "," else ","
+        is_grouped = compute.match_substring_regex(
+            text, rf"^-?\d{{1,3}}(\{mark}\d{{3}})+(\{decimal}\d+)?$"
+        )
+        text = compute.if_else(is_grouped, compute.replace_substring(text, mark, ""), text)
+        text = compute.if_else(compute.match_substring(text, mark), None, text)
         text = compute.replace_substring(text, decimal, ".")
     is_number = compute.match_substring_regex(text, _NUMBER)
     return compute.if_else(is_number, text, None).cast(pa.float64()).to_numpy()
