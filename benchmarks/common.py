@@ -75,11 +75,14 @@ def python(*words):
     return elapsed, usage.ru_maxrss / 1e6
 
 
+def data_flags(arguments):
+    files = ["--config_files", *arguments.config_files] if arguments.config_files else []
+    return [f"--dataset={arguments.dataset}", f"--data_path={arguments.data_path}", *files]
+
+
 def run_recbole(arguments, *words):
     """Seconds, peak GB and the result of `run_recbole` on the benchmark's data set."""
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result.json")
-        files = ["--config_files", *arguments.config_files] if arguments.config_files else []
-        data = [f"--dataset={arguments.dataset}", f"--data_path={arguments.data_path}", *files]
-        costs = command("run_recbole", *data, f"--result_file={result}", *words)
+        costs = command("run_recbole", *data_flags(arguments), f"--result_file={result}", *words)
         return *costs, json.loads(result.read_text())

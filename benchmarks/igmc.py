@@ -53,7 +53,9 @@ def main():
     job = job_for(arguments, "IGMC")
     trainer, loaders = job.trainer(job.split())
     config, rows, scale = trainer.config, loaders.train.dataset.rows, trainer.model.scale
-    by_user = scipy.sparse.csr_matrix((scale.relations(rows.ratings) + 1, (rows.users, rows.items)))
+    shape = trainer.model.n_users, trainer.model.n_items
+    entries = scale.relations(rows.ratings) + 1, (rows.users, rows.items)
+    by_user = scipy.sparse.csr_matrix(entries, shape)
     by_item, peer = by_user.tocsc(), Peer(len(scale.levels)).to(trainer.device)
     optimiser = torch.optim.Adam(peer.parameters())
 

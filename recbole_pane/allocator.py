@@ -14,8 +14,8 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 def keep_freed_memory() -> None:
     if _GLIBC:
-        _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
-        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**29)
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 2**27)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**30)
 
 
 def release_freed_memory() -> None:

@@ -137,9 +137,10 @@ def test_filtered_items_come_last_and_keep_their_order(device, gamma):
     assert torch.equal(order, (plain - 1e6 * (p >= 0.6)).argsort(descending=True))
 
 
-def test_dropout_keeps_the_mean():
-    dropped = dropout(torch.ones(301, 333), 0.3, training=True)
-    assert float((dropped == 0).float().mean()) == pytest.approx(0.3, abs=0.01)
+@pytest.mark.parametrize("rate", [0.3, 0.5])
+def test_dropout_keeps_the_mean(rate):
+    dropped = dropout(torch.ones(301, 333), rate, training=True)
+    assert float((dropped == 0).float().mean()) == pytest.approx(rate, abs=0.01)
     assert float(dropped.mean()) == pytest.approx(1, abs=0.01)
 
 

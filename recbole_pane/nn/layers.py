@@ -8,12 +8,13 @@ from torch.nn import functional
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Ordinary dropout. A CPU draws random numbers one by one, so each draw serves four cells."""
+    """Ordinary dropout. A CPU draws random numbers one by one, so a draw serves several cells."""
     if not training or rate == 0 or x.is_cuda:
         return functional.dropout(x, rate, training)
-    words = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(torch.int16)[: x.numel()].view(x.shape)
-    kept = (draws >= min(round(rate * 2**16), 2**16 - 1) - 2**15).view(torch.uint8)
+    bits, piece = (8, torch.int8) if (rate * 2**8).is_integer() else (16, torch.int16)
+    words = torch.empty(-(-x.numel() * bits // 64), dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(piece)[: x.numel()].view(x.shape)
+    kept = (draws >= min(round(rate * 2**bits), 2**bits - 1) - 2 ** (bits - 1)).view(torch.uint8)
     return x * kept.to(x.dtype).mul_(1 / (1 - rate))
 
 

@@ -49,7 +49,7 @@ def build_tables(records: Records, summary: pd.DataFrame, config: Any) -> list[T
         _tests(summary[~is_cost]),
         _means(
             summary[is_cost],
-            1,
+            2,
             "Time and memory",
             "Training includes validation and any refit. Memory is the whole process's, or the "
             "tensors' on a GPU.",

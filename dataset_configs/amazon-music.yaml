@@ -1,0 +1,3 @@
+# Amazon Digital Music (McAuley et al.) in the split of Chen et al. 2024. Chosen on validation.
+tuned_settings:
+  PANEGNN: {embedding_size: 256, n_layers: 4, dislike_weight: 0.6}

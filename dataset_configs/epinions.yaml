@@ -1,0 +1,11 @@
+# Epinions in the split of Chen et al. 2024. Chosen on validation.
+tuned_settings:
+  PANEGNN:
+    embedding_size: 256
+    n_layers: 4
+    temperature: 0.16
+    dislike_weight: 0.6
+    softmax: exact
+    epochs: 50
+    eval_step: 50
+    valid_users: all
