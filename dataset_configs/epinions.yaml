@@ -3,9 +3,9 @@ tuned_settings:
   PANEGNN:
     embedding_size: 256
     n_layers: 4
-    temperature: 0.16
+    temperature: 0.15
     dislike_weight: 0.6
     softmax: exact
-    epochs: 50
+    epochs: 200
     eval_step: 50
     valid_users: all

@@ -1,4 +1,5 @@
 # For --config_files: the best nDCG on MovieLens 1M at 64 dimensions, whatever the dislikes shown.
 valid_metric: NDCG@10
-epochs: 100
-eval_step: 25
+temperature: 0.16
+epochs: 240
+eval_step: 40
