@@ -1,4 +1,4 @@
-# For --config_files: the best nDCG on MovieLens 1M at any size.
+# For --config_files: tuned for nDCG on MovieLens 1M at any size.
 valid_metric: NDCG@10
 embedding_size: 256
 temperature: 0.15
