@@ -53,9 +53,6 @@ class PaneModel(GeneralRecommender):
         """Changes whenever a step's operations do, so that its CUDA graph is recorded anew."""
         return None
 
-    def end_epoch(self, epoch: int) -> None:
-        pass
-
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         """Parameters, and the multiple of the learning rate at which each group learns."""
         return [(list(self.parameters()), 1.0)]

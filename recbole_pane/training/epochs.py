@@ -65,9 +65,9 @@ class EpochRunner:
     def run(self, epoch: int, bar: Any = None) -> float:
         """The epoch's total loss."""
         self._seed(epoch)
-        model, is_ours = self._model, isinstance(self._model, PaneModel)
+        model = self._model
         model.train()
-        if is_ours:
+        if isinstance(model, PaneModel):
             model.begin_epoch(epoch)
         self._total.zero_()
         for batch in self._loader:
@@ -77,8 +77,6 @@ class EpochRunner:
                 self._step(self._own_share(batch).to(self._device))
             if bar is not None:
                 bar.update()
-        if is_ours:
-            model.end_epoch(epoch)
         self._shard.average([self._total])
         if not math.isfinite(total := float(self._total)):
             raise PaneError(
