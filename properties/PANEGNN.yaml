@@ -8,6 +8,8 @@ train_neg_sample_args: ~        # the losses draw their own items
 # interest_loss: softmax
 temperature: 0.18               # τ
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
+activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
+saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
 softmax_samples: 512            # items drawn for each block of users
 precision: auto                 # float32, or auto: dense products in bfloat16 where that is native

@@ -1,6 +1,7 @@
 import pytest
 import torch
 from helpers import assert_close, dense_adjacency, dense_propagation, random_graph
+from torch.nn.functional import softplus
 
 from recbole_pane.nn import ranking
 from recbole_pane.nn.ease import ease_weights
@@ -70,34 +71,50 @@ def test_log_partition_over_several_blocks(device, monkeypatch, dtype, tolerance
     )
 
 
-def sampled_loss(graph, sampled, weights):
-    return lambda u, i: sampled(u, i, graph.pair_scores(u, i), weights, torch.float32)
+def test_saturation_gives_the_gradient_of_a_logistic_loss(device):
+    weights, expected = torch.rand(20), torch.rand(20) * 30 + 1
 
+    def reference(q, k):
+        scores = q @ k.T
+        logits = scores + (expected.log() - scores.logsumexp(1)).detach()[:, None]
+        loss = (softplus(logits).sum(1) / logits.sigmoid().sum(1).detach()) @ weights.double()
+        return loss + (weights.double() @ scores.logsumexp(1) - loss).detach()
 
-def test_sampled_partition_is_exact_when_it_draws_everything(device, monkeypatch):
-    monkeypatch.setitem(ranking._BLOCK_SCORES, device.type, 1)
-    graph, _ = random_graph(300, 40, device=device)
-    sampled, weights = (
-        SampledPartition(graph, popularity(graph.items, 40, 0.75), 1000),
-        torch.rand(300),
-    )
     assert_matches(
-        sampled_loss(graph, sampled, weights.to(device)),
-        lambda u, i: weights.double() @ (u @ i[1:].T).logsumexp(1),
-        [(300, 4), (40, 4)],
+        lambda q, k: log_partition(q, k, weights.to(device), None, expected.to(device)),
+        reference,
+        [(20, 4), (30, 4)],
         device,
+    )
+
+
+@pytest.mark.parametrize("saturates", [False, True])
+def test_sampled_partition_is_exact_when_it_draws_everything(device, monkeypatch, saturates):
+    monkeypatch.setitem(ranking._BLOCK_SCORES, device.type, 1)
+    sampled = SampledPartition(300, popularity(torch.randint(40, (99,)), 40, 0.75).to(device), 1000)
+    weights, expected = torch.rand(2, 300) + 0.1
+
+    def through(partition, dtype):
+        def loss(u, i):
+            return partition(u, i, weights.to(u), dtype, expected.to(u) * 20 if saturates else None)
+
+        return loss
+
+    exact = through(log_partition, torch.float64)
+    assert_matches(
+        through(sampled, torch.float32), lambda u, i: exact(u, i[1:]), [(300, 4), (40, 4)], device
     )
 
 
 def test_sampled_partition_is_unbiased_and_draws_every_item(device):
     graph, _ = random_graph(1024, 200, 0.05, device)
-    sampled = SampledPartition(graph, popularity(graph.items, 200, 0.75), 60)
+    sampled = SampledPartition(1024, popularity(graph.items, 200, 0.75), 60)
     users, items = (torch.randn(n, 4, device=device) * 0.7 for n in (1024, 200))
-    one_user = sampled_loss(graph, sampled, (torch.arange(1024, device=device) == 700).float())
-    estimates = torch.stack([one_user(users, items).exp() for _ in range(300)])
+    one_user = (torch.arange(1024, device=device) == 700).float()
+    estimates = torch.stack([sampled(users, items, one_user, torch.float32) for _ in range(300)])
     assert estimates.std() > 0
-    assert_close(estimates.mean(), (items[1:] @ users[700]).exp().sum(), 0.02)
-    assert len(sampled.draw()[0].unique()) == 200
+    assert_close(estimates.exp().mean(), (items[1:] @ users[700]).exp().sum(), 0.02)
+    assert set(sampled.draw().flatten().tolist()) >= set(range(1, 200))
 
 
 def test_unrated_sampler_follows_the_weights_of_the_unrated(device):

@@ -48,9 +48,15 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
 
     if settings.interest_loss == "softmax":
         logits = normalize(z[:n_users]) @ normalize(z[n_users + 1 :]).T / settings.temperature
-        w = torch.where(disliked, settings.dislike_weight, 1.0).double()
-        total = len(u) * torch.where(rows.signs < 0, settings.dislike_weight, 1.0).mean()
-        loss = -(w * logits.log_softmax(1)[u, i - 1]).sum() / total
+        signed = likes + settings.dislike_weight * dislikes
+        activity = signed.sum(1, keepdim=True).clamp(min=1)
+        w = signed * activity**-settings.activity_power
+        w = w[u, i] / (w.sum() / len(rows)) / len(u)
+        loss = -w @ logits.log_softmax(1)[u, i - 1]
+        if settings.saturation:
+            mu = settings.saturation * activity * logits.softmax(1)
+            change = (normalize(mu / (1 + mu), p=1) - logits.softmax(1)).detach()
+            loss += w @ (change * (logits - logits.detach())).sum(1)[u]
     else:
         margins, penalty = against_unrated(z, torch.where(disliked, 3.0, 1.0))
         loss = -logsigmoid(margins).sum() + penalty
@@ -72,6 +78,7 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
     "settings",
     [
         {},
+        {"saturation": 0, "activity_power": 0},
         {"train_batch_size": 200},
         {"recipe": "paper"},
         {"recipe": "paper", "disinterest_loss": "logistic"},

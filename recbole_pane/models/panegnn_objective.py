@@ -11,7 +11,13 @@ from recbole_pane.models.base import DataSize
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
 from recbole_pane.models.siren import unrated_sampler
 from recbole_pane.nn.disinterest import contrast_views
-from recbole_pane.nn.feedback import RatedPairs, feedback_bpr, logistic_loss, softmax_loss
+from recbole_pane.nn.feedback import (
+    RatedPairs,
+    SoftmaxWeights,
+    feedback_bpr,
+    logistic_loss,
+    softmax_loss,
+)
 from recbole_pane.nn.graph import Graph
 from recbole_pane.nn.sampled_softmax import SampledPartition
 from recbole_pane.nn.sampling import popularity
@@ -43,9 +49,10 @@ class Objective:
         if "bpr" in (settings.interest_loss, settings.disinterest_loss):
             self.unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
 
-        self.mean_weight = 1 - (1 - settings.dislike_weight) * int(rated.disliked.sum()) / len(
-            graph
-        )
+        weights = self._sign_weights(rated)
+        self.activity = graph.user_sums(weights).clamp(min=1)
+        self.user_weights = self.activity**-settings.activity_power
+        self.user_weights /= (weights * self.user_weights[graph.users]).mean()
         self.whole_pass = rated if shard.count == 1 else rated.of_users(shard.of(graph.n_users))
         self.pass_size = len(graph) / shard.count
         self.pass_weights = self._softmax_weights(self.whole_pass, self.pass_size)
@@ -57,13 +64,18 @@ class Objective:
             and samples_softmax(settings, size, graph.users.device)
         ):
             guide = popularity(graph.items, graph.n_items, 0.75)
-            self.sampled = SampledPartition(self.whole_pass.graph, guide, settings.softmax_samples)
+            self.sampled = SampledPartition(
+                self.whole_pass.graph.n_users, guide, settings.softmax_samples
+            )
 
-    def _softmax_weights(self, pairs: RatedPairs, size: float) -> tuple[Tensor, Tensor]:
-        weights = torch.where(pairs.disliked, self.settings.dislike_weight, 1.0) / (
-            size * self.mean_weight
-        )
-        return weights, pairs.graph.user_sums(weights)
+    def _sign_weights(self, pairs: RatedPairs) -> Tensor:
+        return torch.where(pairs.disliked, self.settings.dislike_weight, 1.0)
+
+    def _softmax_weights(self, pairs: RatedPairs, size: float) -> SoftmaxWeights:
+        weights = self._sign_weights(pairs) * self.user_weights[pairs.users] / size
+        activity = self.activity if pairs.row_users is None else self.activity[pairs.row_users]
+        expected = self.settings.saturation * activity if self.settings.saturation else None
+        return SoftmaxWeights(weights, pairs.graph.user_sums(weights), expected)
 
     def size(self, pairs: RatedPairs) -> float:
         return self.pass_size if pairs is self.whole_pass else max(1, len(pairs.graph))
@@ -84,8 +96,7 @@ class Objective:
             if pairs is self.whole_pass
             else self._softmax_weights(pairs, self.size(pairs))
         )
-        as_nodes = weights[0].to(nodes.dtype), weights[1].to(nodes.dtype)
-        return softmax_loss(nodes, pairs, as_nodes, self.dtype, self.sampled)
+        return softmax_loss(nodes, pairs, weights, self.dtype, self.sampled)
 
     def disinterest(self, nodes: Tensor, encoder: Any, pairs: RatedPairs, unrated: Any) -> Tensor:
         settings = self.settings

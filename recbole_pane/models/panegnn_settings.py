@@ -1,8 +1,8 @@
 """PANE-GNN's settings; properties/PANEGNN.yaml says what each one does."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recbole_pane.errors import PaneError
 from recbole_pane.models.siren import SiReNSettings
@@ -24,6 +24,8 @@ class PANEGNNSettings(SiReNSettings):
 
     temperature: Temperature
     dislike_weight: NonNegativeFloat
+    activity_power: Annotated[float, Field(ge=0, le=1)]
+    saturation: NonNegativeFloat
     softmax: Literal["auto", "exact", "sampled"]
     softmax_samples: PositiveInt
     disinterest_reg: NonNegativeFloat

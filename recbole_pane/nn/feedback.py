@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -53,22 +54,24 @@ class RatedPairs:
         return Graph(rows, items.flatten(), self.graph.n_users, self.graph.n_items)
 
 
+class SoftmaxWeights(NamedTuple):
+    of_ratings: Tensor
+    of_rows: Tensor  # the sum over the row's ratings
+    expected: Tensor | None  # for each row, as `log_partition` takes it
+
+
 def softmax_loss(
     interest: Tensor,
     pairs: RatedPairs,
-    weights: tuple[Tensor, Tensor],
+    weights: SoftmaxWeights,
     dtype: torch.dtype,
     sampled: SampledPartition | None = None,
 ) -> Tensor:
-    """−Σ_(u,i) weight · ln softmax(z_u · z_j over all items j)[i].
-
-    `weights` holds each rating's weight, and their sum for each row.
-    """
+    """−Σ_(u,i) weight · ln softmax(z_u · z_j over all items j)[i]."""
     users, items = pairs.sides(interest)
-    scores = pairs.graph.pair_scores(users, items)
-    if sampled:
-        return sampled(users, items, scores, weights[1], dtype) - weights[0] @ scores
-    return log_partition(users, items[1:], weights[1], dtype) - weights[0] @ scores
+    partition, keys = (sampled, items) if sampled else (log_partition, items[1:])
+    normaliser = partition(users, keys, weights.of_rows, dtype, weights.expected)
+    return normaliser - weights.of_ratings @ pairs.graph.pair_scores(users, items)
 
 
 def logistic_loss(disinterest: Tensor, bias: Tensor, pairs: RatedPairs) -> Tensor:

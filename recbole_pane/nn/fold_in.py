@@ -5,6 +5,7 @@ from torch import Tensor
 
 from recbole_pane.nn.filter import Vectors, with_bias
 from recbole_pane.nn.layers import unit
+from recbole_pane.nn.softmax import saturate_
 from recbole_pane.nn.sparse import SparsePattern
 
 _STEPS = 20
@@ -14,7 +15,12 @@ VECTOR_PENALTY, _BIAS_PENALTY = 6.0, 2.0
 
 @torch.inference_mode()
 def fold_in(
-    items: Vectors, rated: SparsePattern, disliked: Tensor, dislike_weight: float, radius: float
+    items: Vectors,
+    rated: SparsePattern,
+    disliked: Tensor,
+    dislike_weight: float,
+    saturation: float,
+    radius: float,
 ) -> Vectors:
     """Minimise each user's own softmax and logistic losses, by Adam with gradients by hand.
 
@@ -24,6 +30,7 @@ def fold_in(
     weights = torch.where(disliked, max(dislike_weight, 1e-6), 1.0)
     total = rated.multiply(weights, torch.ones(len(items), 1, device=weights.device))
     target = rated.multiply(weights, items.interest) / total.clamp(min=1e-12)
+    expected, one = saturation * total.clamp(min=1), total.new_ones(())
     size, candidates, labels = target.shape[1], items.interest[1:], disliked.float()
     # One table for both halves: z, then v, b and the constant 1 that meets the item's bias.
     blank = target.new_zeros(len(target), items.disinterest.shape[1] - 2)
@@ -36,7 +43,10 @@ def fold_in(
     mean, square = torch.zeros_like(state), torch.zeros_like(state)
     for step in range(1, _STEPS + 1):
         direction = interest / interest.norm(dim=1, keepdim=True).clamp_(min=1e-12)
-        pull = ((direction * radius) @ candidates.T).softmax(1) @ candidates - target
+        shares = ((direction * radius) @ candidates.T).softmax(1)
+        if saturation:
+            saturate_(shares, one, expected).div_(shares.sum(1, keepdim=True))
+        pull = shares @ candidates - target
         pull -= direction * (pull * direction).sum(1, keepdim=True)
         errors = rated.dots(disinterest, items.disinterest).sigmoid() - labels
         push = rated.multiply(errors, items.disinterest, plus=penalty * disinterest)

@@ -83,7 +83,13 @@ class Audience:
         has_sign = signs != NEUTRAL
         pattern = SparsePattern(row_offsets(positions[has_sign], len(numbers)), items[has_sign])
         weight = model.settings["dislike_weight"] * (model.settings["variant"] != "B")
+        saturation = model.settings["saturation"]
         users = fold_in(
-            model.items, pattern, signs[has_sign] == DISLIKE, weight, model.interest_radius
+            model.items,
+            pattern,
+            signs[has_sign] == DISLIKE,
+            weight,
+            saturation,
+            model.interest_radius,
         )
         return users if model.has_probability else Vectors(users.interest, users.disinterest * 0)
