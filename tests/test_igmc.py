@@ -83,6 +83,18 @@ def test_a_cap_keeps_some_neighbours_and_all_edges_between_them(device, at_rando
         assert edges == {edge for edge in all_edges if set(edge[:2]) <= labels.keys()}
 
 
+def test_edge_dropout_thins_each_subgraph_by_its_own_share(device):
+    graph, _ = rating_graph(device, 0.8)
+    whole = graph.enclosing(graph.graph.users.long(), graph.graph.items.long(), 1, None, False)
+    thin, shares = whole.thinned(0.9), []
+    for number in range(whole.n_pairs):
+        (labels, edges), (_, kept) = unpack(whole, number), unpack(thin, number)
+        inner = {edge for edge in edges if min(labels[edge[0]], labels[edge[1]]) > 1}
+        assert edges - inner <= kept <= edges
+        shares.append(len(kept & inner) / len(inner))
+    assert min(shares) < 0.2 < 0.9 < max(shares)
+
+
 def test_the_network_matches_a_dense_reference(device):
     graph, _ = rating_graph(device, 0.4)
     subgraphs = graph.enclosing(
@@ -199,6 +211,20 @@ def test_predict_serves_strangers_on_any_scale(igmc_file, strangers, factor):
     errors = pd.read_csv("o.csv")["rating"].to_numpy() / factor - pairs["rating"].to_numpy()
     assert np.sqrt(np.mean(errors**2)) < 0.85 * pairs["rating"].std()
     assert Path("p.png").stat().st_size > 0
+
+
+def test_calibration_mends_the_offset_of_a_history(igmc_file, strangers):
+    predictor, (pairs, history) = RatingPredictor.load(igmc_file), strangers
+    ensemble = predictor._ensemble
+    for weights in ensemble.checkpoints:
+        weights["output.bias"] += 0.5
+    calibrated, plain = (
+        (
+            predictor.predict(pairs, history, calibrate=wanted)["rating"] - pairs["rating"].array
+        ).mean()
+        for wanted in (True, False)
+    )
+    assert abs(calibrated) < 0.15 < 0.3 < plain
 
 
 def test_the_served_ratings_are_the_evaluators(toy):

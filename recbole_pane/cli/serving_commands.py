@@ -105,7 +105,7 @@ def export(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     """Predict ratings with an IGMC model, for unseen users, items and data sets too."""
     predictor = recbole_pane.RatingPredictor.load(arguments.model, arguments.device)
-    options = chosen(arguments, "history", "extend", "scale", "picture", *_LAYOUT)
+    options = chosen(arguments, "history", "extend", "scale", "calibrate", "picture", *_LAYOUT)
     _emit(arguments, (predictor.predict(pairs, **options) for pairs in [arguments.pairs]))
 
 
@@ -225,6 +225,12 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument(
         "--extend", action="store_true", help="add the history to the ratings trained on"
+    )
+    parser.add_argument(
+        "--uncalibrated",
+        dest="calibrate",
+        action="store_false",
+        help="do not rescale the output to suit the history",
     )
     parser.add_argument(
         "--scale", nargs=2, type=float, metavar=("LOW", "HIGH"), help="of the history's ratings"

@@ -1,9 +1,11 @@
 """IGMC (Zhang and Chen 2020): a rating from the subgraph around the user and the item."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from recbole.utils import InputType
 from torch import Tensor
@@ -15,6 +17,8 @@ from recbole_pane.nn.rating_scale import MOST_RELATIONS, RatingScale
 from recbole_pane.nn.subgraphs import RatingGraph
 from recbole_pane.settings.schema import DropRate, Settings, Width
 
+_RECENCY = 9
+
 
 class IGMCSettings(Settings):
     hops: Annotated[int, Field(ge=1, le=16)]
@@ -22,6 +26,7 @@ class IGMCSettings(Settings):
     hidden_size_list: Annotated[list[Width], Field(min_length=1)]
     n_bases: Width
     edge_dropout: DropRate
+    dropout_prob: DropRate
     adjacent_rating_weight: NonNegativeFloat
     averaged_checkpoints: PositiveInt
     checkpoint_step: PositiveInt
@@ -42,6 +47,8 @@ class IGMC(PaneModel):
             self.graph_of(dataset.rows), self.scale.relations(ratings.to(self.device))
         )
         self.network = build_network(config, self.scale)
+        self.smoothed = deepcopy(self.network).requires_grad_(False)
+        self.steps = torch.nn.Buffer(torch.zeros(()))
         self.earlier_weights: list[Mapping[str, Tensor]] = []
 
     @classmethod
@@ -66,7 +73,7 @@ class IGMC(PaneModel):
             self.earlier_weights = self._checkpoints()
 
     def _checkpoints(self) -> list[Mapping[str, Tensor]]:
-        current = {name: value.clone() for name, value in self.network.state_dict().items()}
+        current = {name: value.clone() for name, value in self.smoothed.state_dict().items()}
         return [*self.earlier_weights, current][-self.settings.averaged_checkpoints :]
 
     def other_parameter(self) -> dict[str, Any]:
@@ -75,11 +82,22 @@ class IGMC(PaneModel):
     def load_other_parameter(self, saved: Mapping[str, Any]) -> None:
         self.earlier_weights = saved["checkpoints"][:-1]
 
+    @torch.no_grad()
+    def _smooth(self) -> None:
+        """A running mean of the weights, over about the last tenth of the steps so far."""
+        share = _RECENCY / (_RECENCY + self.steps)
+        for mean, weight in zip(self.smoothed.parameters(), self.network.parameters(), strict=True):
+            mean.lerp_(weight, share)
+        self.steps += 1
+
     def calculate_loss(self, interaction: Any) -> Tensor:
+        self._smooth()
         settings, pairs = self.settings, (interaction[self.USER_ID], interaction[self.ITEM_ID])
         subgraphs = self.graph.enclosing(
             *pairs, settings.hops, settings.max_nodes_per_hop, at_random=True
         )
+        if settings.edge_dropout:
+            subgraphs = subgraphs.thinned(settings.edge_dropout)
         error = functional.mse_loss(
             self.network(subgraphs), self.scale.standardised(interaction[self.RATING])
         )

@@ -19,44 +19,43 @@ class RelationSums:
     A mean for each relation would show which ratings a node has, but not how many of each.
     """
 
-    def __init__(self, subgraphs: Subgraphs, n_relations: int, keep: Tensor | None = None) -> None:
-        edges = subgraphs.users, subgraphs.items, subgraphs.relations
-        users, items, relations = (
-            edges if keep is None else (e.index_select(0, keep) for e in edges)
+    def __init__(self, subgraphs: Subgraphs, n_relations: int) -> None:
+        at_user, at_item = (
+            ends * n_relations + subgraphs.relations for ends in (subgraphs.users, subgraphs.items)
         )
-        at_user, at_item = users * n_relations + relations, items * n_relations + relations
-        groups, order = torch.cat([at_user, at_item]).sort()
+        self._groups, order = torch.cat([at_user, at_item]).sort()
         opposite = torch.cat([at_item, at_user]).index_select(0, order)
-        everyone = torch.arange(
-            len(subgraphs.nodes) * n_relations + 1, device=groups.device, dtype=groups.dtype
-        )
-        offsets = torch.searchsorted(groups, everyone)
+        sizes = self._groups.bincount(minlength=len(subgraphs.nodes) * n_relations)
+        offsets = functional.pad(sizes.cumsum(0), (1, 0))
         degrees = offsets[::n_relations].diff().clamp(min=1)
-        share = degrees.rsqrt().repeat_interleave(n_relations)
+        self._share = degrees.rsqrt().repeat_interleave(n_relations)
+        self._neighbours = torch.cat([subgraphs.items, subgraphs.users]).index_select(0, order)
         # Each edge runs both ways, so the one ordering serves the product and its transpose.
-        forward, backward = (
-            SparsePattern(offsets[::n_relations].contiguous(), opposite),
-            SparsePattern(offsets, opposite // n_relations),
+        self._map = partial(
+            SparsePattern(offsets[::n_relations], opposite).multiply,
+            self._share.index_select(0, self._groups),
         )
-        shares = share.index_select(0, groups)
-        self._map = partial(forward.multiply, shares)
+        self._transpose = partial(
+            SparsePattern(offsets, self._neighbours).multiply, self._share.index_select(0, opposite)
+        )
         self._n_target_groups = 2 * subgraphs.n_pairs * n_relations
-        into_targets = slice(int(offsets[self._n_target_groups]))
-        self._into_targets = (
-            groups[into_targets],
-            backward.columns[into_targets],
-            shares[into_targets],
-        )
-        self._transpose = partial(backward.multiply, share.index_select(0, opposite))
+        self._into_targets = slice(int(offsets[self._n_target_groups]))
 
     def __call__(self, messages: Tensor) -> Tensor:
         return LinearMap.apply(messages, self._map, self._transpose)
 
+    def of_labels(self, labels: Tensor, n_labels: int) -> Tensor:
+        """The scaled count of each label among the neighbours, for each node and relation."""
+        cells = self._groups * n_labels + labels.int().index_select(0, self._neighbours)
+        counts = cells.bincount(minlength=len(self._share) * n_labels)
+        return counts.view(-1, n_labels) * self._share[:, None]
+
     def at_targets(self, x: Tensor) -> Tensor:
-        """The scaled sum of x over each target's neighbours, a row for each target and relation."""
-        groups, neighbours, shares = self._into_targets
-        terms = x.index_select(0, neighbours) * shares[:, None]
-        return x.new_zeros(self._n_target_groups, x.shape[1]).index_add(0, groups.long(), terms)
+        """The scaled sum of x over the neighbours, for each target and relation."""
+        share = self._share[: self._n_target_groups, None]
+        terms = x.index_select(0, self._neighbours[self._into_targets])
+        groups = self._groups[self._into_targets].long()
+        return terms.new_zeros(len(share), x.shape[1]).index_add(0, groups, terms) * share
 
 
 class RelationalLayer(nn.Module):
@@ -66,7 +65,9 @@ class RelationalLayer(nn.Module):
         super().__init__()
         bound = (n_bases * inputs) ** -0.5
         self.bases = nn.Parameter(torch.empty(n_bases, inputs, outputs).uniform_(-bound, bound))
-        self.mixture = nn.Parameter(torch.empty(n_relations, n_bases).uniform_(-bound, bound))
+        # Smooth waves over the scale, so that the network starts out knowing the ratings' order.
+        phases = (torch.arange(n_relations) + 0.5) * torch.pi / n_relations
+        self.mixture = nn.Parameter(0.7 * phases.outer(torch.arange(float(n_bases))).cos())
         self.own = nn.Linear(inputs, outputs)
 
     def weights(self) -> Tensor:
@@ -76,15 +77,15 @@ class RelationalLayer(nn.Module):
         messages = x @ self.weights().transpose(0, 1).flatten(1)
         return self.own(x) + sums(messages.view(-1, self.bases.shape[2]))
 
-    def at_targets(self, x: Tensor, sums: RelationSums) -> Tensor:
-        """The output's first rows, which are all that the last layer has to give."""
+    def from_sums(self, x: Tensor, summed: Tensor) -> Tensor:
+        """The output's first rows, given their neighbours' inputs summed for each relation."""
         weights = self.weights().flatten(0, 1)
-        heard = sums.at_targets(x).view(-1, len(weights))
+        heard = summed.view(-1, len(weights))
         return self.own(x[: len(heard)]) + heard @ weights
 
 
 class IGMCNetwork(nn.Module):
-    _HIDDEN, _DROPOUT = 128, 0.5
+    _HIDDEN = 128
 
     def __init__(
         self,
@@ -92,10 +93,10 @@ class IGMCNetwork(nn.Module):
         hops: int,
         sizes: Sequence[int],
         n_bases: int,
-        edge_dropout: float = 0,
+        dropout_rate: float = 0,
     ) -> None:
         super().__init__()
-        self.n_relations, self.n_labels, self.edge_dropout = n_relations, 2 * hops + 2, edge_dropout
+        self.n_relations, self.n_labels, self.dropout_rate = n_relations, 2 * hops + 2, dropout_rate
         shapes = zip([self.n_labels, *sizes], sizes, strict=False)
         self.layers = nn.ModuleList(
             RelationalLayer(*shape, n_relations, n_bases) for shape in shapes
@@ -106,26 +107,21 @@ class IGMCNetwork(nn.Module):
         )
 
     def forward(self, subgraphs: Subgraphs, sums: RelationSums | None = None) -> Tensor:
-        sums = sums or self._sums(subgraphs)
-        x = torch.eye(
-            self.n_labels, dtype=self.output.weight.dtype, device=subgraphs.labels.device
-        )[subgraphs.labels]
-        targets = []
-        for layer in self.layers:
-            step: Any = layer.at_targets if layer is self.layers[-1] else layer
-            x = step(x, sums).tanh()
+        sums, labels = sums or RelationSums(subgraphs, self.n_relations), subgraphs.labels
+        x, targets = torch.eye(self.n_labels, device=labels.device).index_select(0, labels), []
+        layers: Any = self.layers
+        for layer in layers:
+            # The first layer need only count labels, and the last only reach the targets.
+            if layer is layers[0]:
+                x = layer.from_sums(x, sums.of_labels(labels, self.n_labels))
+            elif layer is layers[-1]:
+                x = layer.from_sums(x, sums.at_targets(x))
+            else:
+                x = layer(x, sums)
+            x = x.tanh()
             targets.append(x[: 2 * subgraphs.n_pairs])
-        pairs = torch.cat(torch.cat(targets, dim=1).chunk(2), dim=1)
-        return self.output(
-            functional.dropout(self.hidden(pairs).relu(), self._DROPOUT, self.training)
-        )[:, 0]
-
-    def _sums(self, subgraphs: Subgraphs) -> RelationSums:
-        keep = None
-        if self.training and self.edge_dropout:
-            draws = torch.rand(len(subgraphs.users), device=subgraphs.users.device)
-            keep = (draws >= self.edge_dropout).nonzero()[:, 0]
-        return RelationSums(subgraphs, self.n_relations, keep)
+        hidden = self.hidden(torch.cat(torch.cat(targets, dim=1).chunk(2), dim=1)).relu()
+        return self.output(functional.dropout(hidden, self.dropout_rate, self.training))[:, 0]
 
     def adjacent_rating_penalty(self) -> Tensor:
         """Σ_r ‖W_{r+1} − W_r‖², summed over the layers."""
@@ -134,7 +130,7 @@ class IGMCNetwork(nn.Module):
 
     def averaged(self, subgraphs: Subgraphs, checkpoints: Sequence[Mapping[str, Tensor]]) -> Tensor:
         """The mean output under each set of weights."""
-        inputs = subgraphs, self._sums(subgraphs)
+        inputs = subgraphs, RelationSums(subgraphs, self.n_relations)
         return torch.stack(
             [torch.func.functional_call(self, dict(c), inputs) for c in checkpoints]
         ).mean(0)

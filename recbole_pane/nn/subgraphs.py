@@ -1,6 +1,6 @@
 """IGMC's enclosing subgraphs, for a whole batch of pairs at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -24,6 +24,24 @@ class Subgraphs:
     users: Tensor  # each edge's two ends, as positions among the nodes
     items: Tensor
     relations: Tensor
+
+    def thinned(self, most: float) -> "Subgraphs":
+        """Edge dropout, which spares the targets' edges.
+
+        Each subgraph drops its own share, from 0 to `most`, so the network meets sparser graphs
+        than its own without losing sight of the whole one.
+        """
+        device = self.users.device
+        shares = (1 - most) ** torch.rand(self.n_pairs, device=device)
+        chances = shares.index_select(0, self.owners)
+        chances[: 2 * self.n_pairs] = 1
+        chance = torch.maximum(*(chances.index_select(0, end) for end in (self.users, self.items)))
+        return self.with_edges(torch.rand_like(chance) < chance)
+
+    def with_edges(self, keep: Tensor) -> "Subgraphs":
+        kept, columns = keep.nonzero()[:, 0], (self.users, self.items, self.relations)
+        users, items, relations = (column.index_select(0, kept) for column in columns)
+        return replace(self, users=users, items=items, relations=relations)
 
 
 class RatingGraph:
@@ -56,7 +74,16 @@ class RatingGraph:
             fringe = slice(len(nodes), None)
             owners, nodes = torch.cat([owners, new_owners]), torch.cat([nodes, new_nodes])
             labels = torch.cat([labels, 2 * hop + (new_nodes >= n_users)])
-        return Subgraphs(len(users), owners, nodes, labels, *self._edges(len(users), owners, nodes))
+        whole = Subgraphs(
+            len(users), owners, nodes, labels, *self._edges(len(users), owners, nodes)
+        )
+        return whole.with_edges((whole.users >= len(users)) | (whole.items >= 2 * len(users)))
+
+    def some_edges(self, count: int) -> Tensor:
+        """The numbers of up to `count` edges, picked by the graph's shape and not by ids."""
+        at_user, at_item = self.graph.at_ends(*self.graph.split(self._colours))
+        order = _mix(_mix(at_user + self.relations) + at_item)
+        return order.topk(min(count, len(order))).indices
 
     def _sample(
         self, owners: Tensor, nodes: Tensor, targets: Tensor, cap: int, at_random: bool
@@ -114,12 +141,7 @@ class RatingGraph:
                 (users.int().index_select(0, source), ends, self.relations.index_select(0, edges))
             )
         users, items, relations = (torch.cat(column) for column in zip(*found, strict=True))
-        keep = ((users >= n_pairs) | (items >= 2 * n_pairs)).nonzero()[:, 0]
-        return (
-            users.index_select(0, keep),
-            items.index_select(0, keep),
-            relations.index_select(0, keep),
-        )
+        return users, items, relations
 
 
 def _mix(values: Tensor) -> Tensor:

@@ -30,6 +30,7 @@ class _Request:
     users: Tensor
     items: Tensor
     graph: RatingGraph
+    ratings: Tensor  # of the graph's edges, on the model's scale
     stretch: float  # a rating on the history's scale is stretch · the model's + shift
     shift: float
 
@@ -55,6 +56,7 @@ class RatingPredictor:
         *,
         extend: bool = False,
         scale: tuple[float, float] | None = None,
+        calibrate: bool = True,
         picture: PathLike | None = None,
         **layout: Any,
     ) -> pd.DataFrame:
@@ -62,11 +64,15 @@ class RatingPredictor:
 
         The graph is `history`; the training ratings if there is none; both with `extend`.
         `scale` is the history's lowest and highest possible rating. By default it is the
-        model's own if every rating fits that, and else the history's range. `picture` gets the
-        subgraphs of the highest and lowest predictions. Other keywords are the files' `Layout`.
+        model's own if every rating fits that, and else the history's range. `calibrate` rescales
+        the output to suit a history that stands alone. `picture` gets the subgraphs of the highest
+        and lowest predictions. Other keywords are the files' `Layout`.
         """
         request = self._request(pairs, history, extend, scale, Layout(**layout))
-        ratings = self._ensemble.predict(request.graph, request.users, request.items).cpu().numpy()
+        ensemble = self._ensemble
+        if calibrate and history is not None and not extend:
+            ensemble = ensemble.calibrated(request.graph, request.ratings)
+        ratings = ensemble.predict(request.graph, request.users, request.items).cpu().numpy()
         table = request.pairs.assign(rating=ratings * request.stretch + request.shift)
         if picture is not None:
             from recbole_pane.serving.subgraph_picture import draw_extremes
@@ -109,8 +115,8 @@ class RatingPredictor:
         if blind := int(((users[n:] > users[:n].max()) | (items[n:] > items[:n].max())).sum()):
             logger.warning("%d pairs have a user or an item with no rating to go on.", blind)
         graph = Graph(rows.users, rows.items, int(users.max()) + 1, int(items.max()) + 1)
-        relations = self._ensemble.scale.relations(rows.ratings)
-        return _Request(asked, users[n:], items[n:], RatingGraph(graph, relations), stretch, shift)
+        edges = RatingGraph(graph, self._ensemble.scale.relations(rows.ratings))
+        return _Request(asked, users[n:], items[n:], edges, rows.ratings, stretch, shift)
 
     def _training_ratings(self) -> pd.DataFrame:
         rows = {name: column.cpu().numpy() for name, column in self._saved["history"].items()}
