@@ -37,10 +37,10 @@ def main():
     als, als_seconds = fitted_als(matrix), seconds(lambda: fitted_als(matrix), 5)
     trainer, loaders = job.trainer(parts)
 
-    def als_ranking(batch):
+    def als_ranking(batch, k):
         scores = torch.from_numpy(als.user_factors[batch[0].users] @ als.item_factors.T)
         loaders.test.hide(scores, batch)
-        return [scores]
+        return [scores.topk(k).indices]
 
     goal = float(PER_USER["ndcg"](judge(loaders.test, als_ranking)[0])[:, 9].mean())
     print(f"ALS: nDCG@10 {goal:.4f} in {als_seconds:.2f} s")

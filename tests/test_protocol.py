@@ -21,6 +21,7 @@ from recbole.utils import init_seed
 
 import recbole_pane
 from recbole_pane.data.signs import Thresholds
+from recbole_pane.nn import best_items
 
 
 @pytest.mark.parametrize(
@@ -118,6 +119,15 @@ def test_the_stock_protocol_gives_recboles_figures(toy):
     test = data_preparation(config, create_dataset(config))[2]
     stock = Trainer(config, trainer.model).evaluate(test, load_best_model=False)
     assert trainer.evaluate(loaders.test) == pytest.approx(stock)
+
+
+@pytest.mark.parametrize("fewest_pruned", [0, 10**9])
+def test_panegnns_own_search_gives_recboles_figures(toy, monkeypatch, fewest_pruned):
+    monkeypatch.setattr(best_items, "_FEWEST_PRUNED_SCORES", fewest_pruned)
+    monkeypatch.setattr(best_items, "_MOST_SCORED_SHARE", 1)
+    trainer, loaders = trained(toy, gamma=1.5, delta=0.6)
+    stock = Trainer.evaluate(trainer, loaders.test, load_best_model=False)
+    assert trainer.evaluate(loaders.test) == pytest.approx(stock, abs=1.1e-4)
 
 
 @pytest.mark.parametrize("mode", ["uni5", "pop5"])

@@ -80,6 +80,17 @@ class TestOnOneCluster:
         [trials] = Path("out/tuning").glob("EASE-*/trials.csv")
         assert len(pd.read_csv(trials)) == 2
 
+    def test_another_process_joins_by_address(self, toy):
+        import ray
+
+        # The child inherits the environment that keeps this cluster on loopback.
+        address = ray.get_runtime_context().gcs_address
+        words = ["tune", "-d", "toy", "--trials=2", "--output=out", f"--ray_address={address}"]
+        jobs = len(ray._private.state.jobs())
+        assert start("main", *words, *flags(toy)).wait() == 0
+        assert pd.read_csv("out/trials.csv")["score"].notna().sum() == 2
+        assert len(ray._private.state.jobs()) == jobs + 1
+
     def test_the_time_budget_ends_a_sweep(self, toy):
         settings = toy | {"epochs": 10**6, "stopping_step": 10**6}
         with suppress(PaneError):

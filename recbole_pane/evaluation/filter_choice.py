@@ -10,6 +10,7 @@ from torch import Tensor
 from recbole_pane.data.eval_loaders import RankingLoader
 from recbole_pane.evaluation.metrics import PER_USER, Hits
 from recbole_pane.evaluation.ranking import judge
+from recbole_pane.nn.best_items import BestItems
 from recbole_pane.nn.filter import Filter
 from recbole_pane.nn.ranking import users_at_once
 
@@ -20,15 +21,19 @@ _OPTIONS = {
 }
 
 
-def judge_filters(model: Any, loader: RankingLoader, rules: list[Filter]) -> list[Hits]:
+def judge_filters(
+    model: Any, loader: RankingLoader, rules: list[Filter], show_progress: bool = False
+) -> list[Hits]:
     """The hits under each rule. The rules share the matrix products, which cost the most."""
+    n_scores = len(loader.held_out.users) * model.n_items
+    searches = [BestItems(rule, n_scores, model.device) for rule in rules]
 
-    def rankings(batch: Any) -> Iterator[Tensor]:
+    def top_lists(batch: Any, k: int) -> Iterator[Tensor]:
         scores = model.scores(batch[0].users)
         loader.hide(scores.interest, batch)
-        return (scores.ranking(rule) for rule in rules)
+        return (best(scores, k)[1] for best in searches)
 
-    return judge(loader, rankings, len(rules))
+    return judge(loader, top_lists, len(rules), show_progress=show_progress)
 
 
 def choose_filter(model: Any, loader: RankingLoader, valid_metric: str, names: list[str]) -> None:

@@ -11,31 +11,26 @@ from recbole_pane.data.eval_loaders import RankingLoader
 from recbole_pane.data.shard import Shard
 from recbole_pane.evaluation.held_out_scores import disinterest_by_sign, hits_of
 from recbole_pane.evaluation.metrics import PER_USER, Hits, dislike_auc
-from recbole_pane.nn.ranking import top_k
 from recbole_pane.progress import progress_bar
 
 
 @torch.no_grad()
 def judge(
     loader: RankingLoader,
-    rankings: Callable[[Any], Iterable[Tensor]],
+    top_lists: Callable[[Any, int], Iterable[Tensor]],
     n_rankings: int = 1,
     *,
-    has_ties: bool = False,
     show_progress: bool = False,
 ) -> list[Hits]:
-    """The hits of all the loader's users, under each ranking that `rankings` gives for a batch.
+    """The hits of all the loader's users, under each ranking.
 
-    Where scores tie, only PyTorch's own top-k picks the same items as RecBole does.
+    Given a batch and k, `top_lists` yields each ranking's best k items for the batch's users.
     """
     shard, users, k = Shard.current(), loader.held_out.users, max(loader.config["topk"])
     own = loader.restricted(shard.of(len(users)))
     tops = [users.new_empty(0, n_rankings, k)]
-    pick = torch.topk if has_ties else top_k
     for batch in progress_bar(own, "Evaluate", show_progress):
-        tops.append(
-            torch.stack([pick(scores, k)[1].to(users.device) for scores in rankings(batch)], dim=1)
-        )
+        tops.append(torch.stack([items.to(users.device) for items in top_lists(batch, k)], dim=1))
     everyone = shard.gather(torch.cat(tops), len(users))
     return [hits_of(loader.held_out, users, top_items) for top_items in everyone.unbind(1)]
 

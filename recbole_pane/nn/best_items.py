@@ -6,7 +6,6 @@ from torch import Tensor
 
 from recbole_pane.nn.filter import Filter, Scores
 from recbole_pane.nn.ranking import top_k
-from recbole_pane.nn.sparse import SparsePattern
 
 # A smaller job ends before Numba has loaded, and a longer list is slow to keep in order.
 _FEWEST_PRUNED_SCORES, _LONGEST_PRUNED_LIST = 2**24, 200
@@ -15,29 +14,21 @@ _MOST_SCORED_SHARE = 0.15
 
 
 class BestItems:
-    def __init__(self, rule: Filter, k: int, n_scores: int, device: torch.device) -> None:
-        self._rule, self._k = rule, k
-        is_large = n_scores >= _FEWEST_PRUNED_SCORES and k <= _LONGEST_PRUNED_LIST
-        self._prunes = is_large and device.type == "cpu"
+    def __init__(self, rule: Filter, n_scores: int, device: torch.device) -> None:
+        self._rule = rule
+        self._prunes = n_scores >= _FEWEST_PRUNED_SCORES and device.type == "cpu"
 
-    def __call__(self, scores: Scores) -> tuple[Tensor, Tensor, Tensor]:
-        """The lists' scores, items and disinterest. An interest of −inf hides an item."""
-        if not self._prunes:
-            best, items = top_k(scores.ranking(self._rule), self._k)
-            return best, items, scores.disinterest.gather(1, items)
-        best, items = self._pruned(scores)
-        lists = SparsePattern(torch.arange(len(items) + 1) * self._k, items.flatten())
-        return (
-            best,
-            items,
-            lists.dots(scores.users.disinterest, scores.items.disinterest).view_as(items),
-        )
+    def __call__(self, scores: Scores, k: int) -> tuple[Tensor, Tensor]:
+        """The lists' scores and items. An interest of −inf hides an item."""
+        if self._prunes and k <= _LONGEST_PRUNED_LIST:
+            return self._pruned(scores, k)
+        return top_k(scores.ranking(self._rule), k)
 
-    def _pruned(self, scores: Scores) -> tuple[Tensor, Tensor]:
+    def _pruned(self, scores: Scores, k: int) -> tuple[Tensor, Tensor]:
         from recbole_pane.nn.numba_kernels import pruned_top
 
         interest, rule = scores.interest, self._rule
-        best = torch.full((len(interest), self._k), -torch.inf)
+        best = torch.full((len(interest), k), -torch.inf)
         items = torch.zeros_like(best, dtype=torch.long)
         n_scored = pruned_top(
             *(x.numpy() for x in (interest, scores.users.disinterest, scores.items.disinterest)),

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from recbole_pane.nn.sparse import SparsePattern
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -66,6 +68,14 @@ class Scores:
     @cached_property
     def disinterest(self) -> Tensor:
         return self._dot(lambda vectors: vectors.disinterest)
+
+    def disinterest_at(self, items: Tensor) -> Tensor:
+        """t for each user's row of `items`, without the whole matrix unless that is at hand."""
+        if "disinterest" in vars(self):
+            return self.disinterest.gather(1, items)
+        offsets = torch.arange(len(items) + 1, device=items.device) * items.shape[1]
+        lists = SparsePattern(offsets, items.flatten())
+        return lists.dots(self.users.disinterest, self.items.disinterest).view_as(items)
 
     @cached_property
     def _penalty(self) -> Tensor:

@@ -23,7 +23,7 @@ class Request:
             rule,
             barred,
         )
-        self._best = BestItems(rule, k, len(audience.numbers) * len(model.items), model.device)
+        self._best = BestItems(rule, len(audience.numbers) * len(model.items), model.device)
 
     @torch.inference_mode()
     def table(self, span: slice, strict: bool, labelled: bool) -> pd.DataFrame:
@@ -60,7 +60,8 @@ class Request:
     def _personal(self, numbers: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scores = Scores(self._audience.vectors(self._model, numbers), self._model.items)
         self._hide(scores.interest, numbers)
-        return self._best(scores)
+        best, items = self._best(scores, self._k)
+        return best, items, scores.disinterest_at(items)
 
     def _hide(self, scores: Tensor, numbers: Tensor) -> Tensor:
         scores[:, 0] = scores[self._audience.rated.of(numbers)] = -torch.inf

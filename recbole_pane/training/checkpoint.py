@@ -49,7 +49,7 @@ def describe_data(config: Any, train: Any, valid: Any | None) -> dict[str, Any]:
         return {}
     history = train.rows
     if valid is not None and (config["mask_valid"] or config["refit"]):
-        history = train.with_valid(valid).rows
+        history = history.joined(valid.rows)
     return {
         "users": train.names(train.uid_field),
         "items": train.names(train.iid_field),

@@ -10,10 +10,13 @@ from recbole.utils import ModelType, WandbLogger
 
 from recbole_pane.data.eval_loaders import FullLoader, RankingLoader
 from recbole_pane.errors import PaneError
+from recbole_pane.evaluation.filter_choice import judge_filters
 from recbole_pane.evaluation.held_out_scores import PAIRS_AT_ONCE
 from recbole_pane.evaluation.metrics import Hits
 from recbole_pane.evaluation.ranking import has_every_metric, judge, summarise
 from recbole_pane.models.base import DataSize
+from recbole_pane.models.panegnn import PANEGNN
+from recbole_pane.nn.ranking import top_k
 
 # Validation may compute this many scores for each rating's worth of training since the last one,
 # which keeps it the cheaper of the two; and always this many.
@@ -42,6 +45,9 @@ class EvaluatingTrainer(Trainer):
 
     def hits(self, loader: RankingLoader, show_progress: bool = False) -> Hits:
         self.model.eval()
+        # A subclass may have a `full_sort_predict` of its own.
+        if type(self.model) is PANEGNN and isinstance(loader, FullLoader):
+            return judge_filters(self.model, loader, [self.model.filter], show_progress)[0]
         self.tot_item_num = loader.dataset.item_num
         if self.item_tensor is None:
             self.item_tensor = loader.dataset.get_item_feature().to(self.device)
@@ -50,9 +56,10 @@ class EvaluatingTrainer(Trainer):
             if isinstance(loader, FullLoader)
             else self._neg_sample_batch_eval
         )
-        has_ties = self.config["MODEL_TYPE"] == ModelType.TRADITIONAL
+        # Where scores tie, only PyTorch's own top-k picks the same items as RecBole does.
+        pick: Any = torch.topk if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else top_k
         return judge(
-            loader, lambda batch: [score(batch)[1]], has_ties=has_ties, show_progress=show_progress
+            loader, lambda batch, k: [pick(score(batch)[1], k)[1]], show_progress=show_progress
         )[0]
 
     def validation_sample(self, train: Any, valid: Any) -> Any:
