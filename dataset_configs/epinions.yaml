@@ -5,7 +5,7 @@ tuned_settings:
     n_layers: 4
     temperature: 0.15
     dislike_weight: 0.6
-    softmax: exact
-    epochs: 200
-    eval_step: 50
+    softmax_samples: 1024
+    epochs: 120
+    eval_step: 30
     valid_users: all

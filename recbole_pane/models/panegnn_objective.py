@@ -75,7 +75,8 @@ class Objective:
         weights = self._sign_weights(pairs) * self.user_weights[pairs.users] / size
         activity = self.activity if pairs.row_users is None else self.activity[pairs.row_users]
         expected = self.settings.saturation * activity if self.settings.saturation else None
-        return SoftmaxWeights(weights, pairs.graph.user_sums(weights), expected)
+        by_item = weights.index_select(0, pairs.graph.by_item)
+        return SoftmaxWeights(weights, by_item, pairs.graph.user_sums(weights), expected)
 
     def size(self, pairs: RatedPairs) -> float:
         return self.pass_size if pairs is self.whole_pass else max(1, len(pairs.graph))

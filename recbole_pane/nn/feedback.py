@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from recbole_pane.nn.graph import Graph
 from recbole_pane.nn.losses import preference_loss
+from recbole_pane.nn.precomputed import with_gradients
 from recbole_pane.nn.sampled_softmax import SampledPartition
 from recbole_pane.nn.softmax import log_partition
 
@@ -56,6 +57,7 @@ class RatedPairs:
 
 class SoftmaxWeights(NamedTuple):
     of_ratings: Tensor
+    by_item: Tensor  # the same, in order of item
     of_rows: Tensor  # the sum over the row's ratings
     expected: Tensor | None  # for each row, as `log_partition` takes it
 
@@ -71,7 +73,11 @@ def softmax_loss(
     users, items = pairs.sides(interest)
     partition, keys = (sampled, items) if sampled else (log_partition, items[1:])
     normaliser = partition(users, keys, weights.of_rows, dtype, weights.expected)
-    return normaliser - weights.of_ratings @ pairs.graph.pair_scores(users, items)
+    # The rated pairs' scores are linear in each side, so their gradient gives their sum too.
+    to_users = pairs.graph.user_rows.multiply(weights.of_ratings, items)
+    to_items = pairs.graph.item_rows.multiply(weights.by_item, users)
+    rated = users.detach().flatten() @ to_users.flatten()
+    return normaliser - with_gradients(rated, (users, to_users), (items, to_items))
 
 
 def logistic_loss(disinterest: Tensor, bias: Tensor, pairs: RatedPairs) -> Tensor:

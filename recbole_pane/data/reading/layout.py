@@ -21,20 +21,20 @@ Table: TypeAlias = PathLike | pd.DataFrame
 USUAL_NAMES = {
     "user": (
         "userid user uid reviewerid customerid customer memberid member visitorid accountid "
-        "username reviewer "
+        "username reviewer"
     ),
     "item": (
         "itemid item iid movieid movie productid product parentasin asin businessid business "
         "videoid video bookid isbn book songid song trackid track animeid gameid game articleid "
-        "recipeid sku title "
+        "recipeid sku title"
     ),
     "rating": (
         "rating ratings overall stars star starrating bookrating watchratio score rate feedback "
-        "liked like vote label preference sentiment "
+        "liked like vote label preference sentiment"
     ),
     "time": (
         "timestamp unixreviewtime datetime date time ts ratedat createdat reviewdate ratingdate "
-        "eventtime "
+        "eventtime"
     ),
     "title": "title movietitle booktitle itemtitle productname itemname name",
 }

@@ -43,8 +43,7 @@ def build_tables(records: Records, summary: pd.DataFrame, config: Any) -> list[T
             4,
             "Test results",
             "Mean ± standard deviation over the runs; the best is bold. A dagger marks a model "
-            "that "
-            f"beats the best other one at the {_LEVEL} level.",
+            f"that beats the best other one at the {_LEVEL} level.",
         ),
         _tests(summary[~is_cost]),
         _means(
@@ -106,9 +105,8 @@ def _tests(summary: pd.DataFrame) -> Table:
         rows.append([Cell(str(text)) for text in texts])
     note = (
         "One-sided paired t-tests over users, each averaged over the runs; over runs for a "
-        "metric with "
-        "no value for a user. Holm's correction covers every model and metric, which table.csv "
-        "lists."
+        "metric with no value for a user. Holm's correction covers every model and metric, which "
+        "table.csv lists."
     )
     return Table("Paired tests", note, ["metric", "best", "against", "p", "p (Holm)"], rows)
 
