@@ -47,8 +47,9 @@ def main():
         product((1, 2, 5, 10, 20), repeat=2), key=lambda p: rmse(by_biases(train, valid, p), valid)
     )
     predict = partial(RatingPredictor.load(arguments.model).predict, pairs, history)
+    baseline = rmse(by_biases(history, pairs, penalties), pairs)
     print(
-        f"{arguments.dataset} RMSE: biases {rmse(by_biases(history, pairs, penalties), pairs):.4f}; "
+        f"{arguments.dataset} RMSE: biases {baseline:.4f} with penalties {penalties}; "
         f"IGMC {rmse(predict()['rating'], pairs):.4f}, "
         f"uncalibrated {rmse(predict(calibrate=False)['rating'], pairs):.4f}"
     )

@@ -3,7 +3,7 @@ hops: 1
 max_nodes_per_hop: 200          # users, and items, that a hop may add; ~ for no limit
 hidden_size_list: [32, 32, 32, 32]
 n_bases: 4
-edge_dropout: 0.2               # the most that a subgraph drops; 0.98 suits transfer to sparser data
+edge_dropout: 0.2               # the most that a subgraph drops; 0.95 suits transfer to sparser data
 dropout_prob: 0.0               # before the output
 adjacent_rating_weight: 0.001
 averaged_checkpoints: 4         # predictions are the mean of this many sets of weights,

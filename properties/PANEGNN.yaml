@@ -12,7 +12,7 @@ activity_power: 0.25            # a: a user's ratings weigh (their total weight)
 saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
 softmax_samples: 512            # items drawn for each block of users
-precision: auto                 # float32, or auto: dense products in bfloat16 where that is native
+precision: auto                 # float32, or auto: train with bfloat16 products where that is native
 
 # disinterest_loss: logistic
 disinterest_reg: 1.0            # weight of the penalty on the table and the biases

@@ -38,6 +38,15 @@ def test_propagation(device, n_layers, width):
     )
 
 
+def test_reduced_propagation_sums_long_rows_without_loss():
+    device = torch.device("cpu")
+    graph, edges = random_graph(3, 4000, 0.9, device)
+    nodes = torch.rand(4003, 64) + 1
+    got = graph.normalised().reduced.propagate(nodes, 2)
+    assert got.dtype == torch.float32
+    assert_close(got, dense_propagation(edges, nodes.double(), 2), 0.02)
+
+
 def test_directed_product(device):
     graph, edges = random_graph(7, 9, device=device)
     weights, matrix = torch.rand(2, len(graph)), torch.zeros(16, 16, dtype=torch.float64)

@@ -18,6 +18,7 @@ from recbole_pane.models.siren import batch_pairs, xavier_table
 from recbole_pane.nn.disinterest import DisinterestEncoder, distorted, starting_bias
 from recbole_pane.nn.feedback import RatedPairs
 from recbole_pane.nn.filter import Filter, Scores, Vectors, with_bias
+from recbole_pane.nn.graph import Adjacency
 from recbole_pane.nn.interest import InterestEncoder
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.spectral import spectral_table
@@ -55,7 +56,7 @@ class PANEGNN(CachingModel, LightGCN):
             table = xavier_table(n_nodes, size)
         dense_table = xavier_table(n_nodes, size) if settings.dense_table else None
         self.interest = InterestEncoder(
-            table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.dtype
+            table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.is_reduced
         )
         if settings.initialisation == "spectral":
             self.interest.quieten_dense_branch()
@@ -122,8 +123,11 @@ class PANEGNN(CachingModel, LightGCN):
         dense = [parameter for name, parameter in named.items() if name not in tables]
         return [([named[name] for name in tables], 1.0), (dense, self.settings.dense_rate)]
 
+    def _in_precision(self, graph: Adjacency) -> Adjacency:
+        return graph.reduced if self.training and self.objective.is_reduced else graph
+
     def embed_interest(self) -> Tensor:
-        nodes = self.interest(self.norm_adj_matrix)
+        nodes = self.interest(self._in_precision(self.norm_adj_matrix))
         if self.settings.interest_loss == "bpr":
             return nodes
         return unit(nodes) * self.settings.temperature**-0.5
@@ -139,10 +143,11 @@ class PANEGNN(CachingModel, LightGCN):
         )
         unrated = objective.draw_unrated(pairs)
         if self.settings.has_disinterest:
-            nodes = self.disinterest(self.dislikes)
+            nodes = self.disinterest(self._in_precision(self.dislikes))
             losses.append(objective.disinterest(nodes, self.disinterest, pairs, unrated))
             if self.settings.has_contrast:
-                losses.append(objective.contrast(nodes, self.disinterest(self.distorted), pairs))
+                other = self.disinterest(self._in_precision(self.distorted))
+                losses.append(objective.contrast(nodes, other, pairs))
         if self.settings.has_interest:
             losses.append(objective.interest(self.embed_interest(), pairs, unrated))
         return sum(losses[1:], losses[0])

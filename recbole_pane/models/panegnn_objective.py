@@ -46,6 +46,8 @@ class Objective:
         self.settings, graph, shard = settings, rated.graph, Shard.current()
         self.n_users, self.n_items, self.n_ratings = graph.n_users, graph.n_items, len(graph)
         self.dtype = product_dtype(settings.precision, graph.users.device)
+        # On a GPU, converting pays for the softmax's products alone.
+        self.is_reduced = self.dtype == torch.bfloat16 and not graph.users.is_cuda
         if "bpr" in (settings.interest_loss, settings.disinterest_loss):
             self.unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
 
@@ -75,8 +77,10 @@ class Objective:
         weights = self._sign_weights(pairs) * self.user_weights[pairs.users] / size
         activity = self.activity if pairs.row_users is None else self.activity[pairs.row_users]
         expected = self.settings.saturation * activity if self.settings.saturation else None
-        by_item = weights.index_select(0, pairs.graph.by_item)
-        return SoftmaxWeights(weights, by_item, pairs.graph.user_sums(weights), expected)
+        of_ratings = weights.bfloat16() if self.is_reduced else weights
+        by_item = of_ratings.index_select(0, pairs.graph.by_item)
+        of_rows = pairs.graph.user_sums(of_ratings.to(weights.dtype))
+        return SoftmaxWeights(of_ratings, by_item, of_rows, expected)
 
     def size(self, pairs: RatedPairs) -> float:
         return self.pass_size if pairs is self.whole_pass else max(1, len(pairs.graph))

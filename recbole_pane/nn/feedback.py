@@ -74,8 +74,9 @@ def softmax_loss(
     partition, keys = (sampled, items) if sampled else (log_partition, items[1:])
     normaliser = partition(users, keys, weights.of_rows, dtype, weights.expected)
     # The rated pairs' scores are linear in each side, so their gradient gives their sum too.
-    to_users = pairs.graph.user_rows.multiply(weights.of_ratings, items)
-    to_items = pairs.graph.item_rows.multiply(weights.by_item, users)
+    graph, low = pairs.graph, weights.of_ratings.dtype
+    to_users = graph.user_rows.multiply(weights.of_ratings, items.to(low)).to(users.dtype)
+    to_items = graph.item_rows.multiply(weights.by_item, users.to(low)).to(items.dtype)
     rated = users.detach().flatten() @ to_users.flatten()
     return normaliser - with_gradients(rated, (users, to_users), (items, to_items))
 

@@ -90,6 +90,11 @@ class Adjacency:
         """RecBole's constructors move their matrix; this one is built on the device."""
         return self
 
+    @cached_property
+    def reduced(self) -> "Adjacency":
+        """Multiplies in bfloat16, so that twice as many of the rows it gathers stay in cache."""
+        return Adjacency(self.pattern, self.values.bfloat16(), self._transposed)
+
     def __matmul__(self, nodes: Tensor) -> Tensor:
         return self._apply(self.pattern.multiply, nodes)
 
@@ -106,9 +111,9 @@ class Adjacency:
 
     def _apply(self, polynomial: Callable[[Tensor, Tensor], Tensor], nodes: Tensor) -> Tensor:
         transposed = self.values if self._transposed is None else self._transposed
-        return LinearMap.apply(
-            nodes, partial(polynomial, self.values), partial(polynomial, transposed)
-        )
+        dtype = torch.bfloat16 if self.values.dtype == torch.bfloat16 else nodes.dtype
+        maps = partial(polynomial, self.values), partial(polynomial, transposed)
+        return LinearMap.apply(nodes.to(dtype), *maps).to(nodes.dtype)
 
 
 class LinearMap(torch.autograd.Function):

@@ -19,13 +19,13 @@ class InterestEncoder(nn.Module):
         dense_table: Tensor | None,
         n_layers: int,
         dropout_rate: float,
-        dtype: torch.dtype,
+        is_reduced: bool,
     ) -> None:
-        """On a CPU the dense layers train in `dtype`; on a GPU, converting would not pay."""
+        """`is_reduced` trains the dense layers in bfloat16, on a CPU."""
         super().__init__()
         size = table.shape[1]
         self.n_layers, self.dropout_rate = n_layers, dropout_rate
-        self._is_reduced = dtype == torch.bfloat16
+        self._is_reduced = is_reduced
         self.table = nn.Parameter(table)
         self.dense_table = None if dense_table is None else nn.Parameter(dense_table)
         self.mlp = nn.ModuleList([nn.Linear(size, size), nn.Linear(size, size)])
