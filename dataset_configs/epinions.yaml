@@ -5,7 +5,8 @@ tuned_settings:
     n_layers: 4
     temperature: 0.15
     dislike_weight: 0.6
-    softmax_samples: 1024
-    epochs: 120
+    softmax_samples: 2048
+    adam_beta1: 0.85
+    epochs: 90
     eval_step: 30
     valid_users: all

@@ -6,7 +6,7 @@ disinterest_size: 64
 train_neg_sample_args: ~        # the losses draw their own items
 
 # interest_loss: softmax
-temperature: 0.18               # τ
+temperature: 0.16               # τ
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
 activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
 saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
@@ -41,7 +41,7 @@ recipes:
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.05
-    adam_beta1: 0.7             # a whole pass has little noise for momentum to smooth
+    adam_beta1: 0.8             # a whole pass needs little momentum, but with less the loss spikes
     epochs: 300
     eval_step: 10
     stopping_step: 5

@@ -50,7 +50,7 @@ class TestOnOneCluster:
             for name in ("same", "changed")
         )
         pd.testing.assert_frame_equal(first, second)
-        assert first["temperature"][0] == 0.18
+        assert first["temperature"][0] == 0.16
         assert results[0]["best_valid_score"] == first["score"].max()
         assert results[0]["test_result"] != results[1]["test_result"]
         again = recbole_pane.run(
