@@ -75,13 +75,16 @@ class RelationalLayer(nn.Module):
 
     def forward(self, x: Tensor, sums: RelationSums) -> Tensor:
         messages = x @ self.weights().transpose(0, 1).flatten(1)
-        return self.own(x) + sums(messages.view(-1, self.bases.shape[2]))
+        return self._with_own(x, sums(messages.view(-1, self.bases.shape[2])))
 
     def from_sums(self, x: Tensor, summed: Tensor) -> Tensor:
         """The output's first rows, given their neighbours' inputs summed for each relation."""
         weights = self.weights().flatten(0, 1)
         heard = summed.view(-1, len(weights))
-        return self.own(x[: len(heard)]) + heard @ weights
+        return self._with_own(x[: len(heard)], heard @ weights)
+
+    def _with_own(self, x: Tensor, heard: Tensor) -> Tensor:
+        return heard.addmm_(x, self.own.weight.T).add_(self.own.bias)
 
 
 class IGMCNetwork(nn.Module):
@@ -118,7 +121,7 @@ class IGMCNetwork(nn.Module):
                 x = layer.from_sums(x, sums.at_targets(x))
             else:
                 x = layer(x, sums)
-            x = x.tanh()
+            x = x.tanh_()
             targets.append(x[: 2 * subgraphs.n_pairs])
         hidden = self.hidden(torch.cat(torch.cat(targets, dim=1).chunk(2), dim=1)).relu()
         return self.output(functional.dropout(hidden, self.dropout_rate, self.training))[:, 0]

@@ -68,8 +68,9 @@ class RatingGraph:
             keys = pair_keys(owners[fringe][source], pattern.columns[entries]).unique()
             keys = keys[~contains(pair_keys(owners, nodes).sort().values, keys)]
             new_owners, new_nodes = keys >> 31, keys & (2**31 - 1)
-            if cap is not None:
-                keep = self._sample(new_owners, new_nodes, nodes[: 2 * len(users)], cap, at_random)
+            groups = 2 * new_owners + (new_nodes >= n_users)
+            if cap is not None and (groups.bincount() > cap).any():
+                keep = self._sample(groups, new_nodes, nodes[: 2 * len(users)], cap, at_random)
                 new_owners, new_nodes = new_owners[keep], new_nodes[keep]
             fringe = slice(len(nodes), None)
             owners, nodes = torch.cat([owners, new_owners]), torch.cat([nodes, new_nodes])
@@ -86,14 +87,14 @@ class RatingGraph:
         return order.topk(min(count, len(order))).indices
 
     def _sample(
-        self, owners: Tensor, nodes: Tensor, targets: Tensor, cap: int, at_random: bool
+        self, groups: Tensor, nodes: Tensor, targets: Tensor, cap: int, at_random: bool
     ) -> Tensor:
-        groups = 2 * owners + (nodes >= self.graph.n_users)
+        """`groups` is twice each node's pair, plus 1 for an item."""
         if at_random:
             priority = torch.randint_like(nodes, 2**31)
         else:
             of_pair = self._colours[targets].view(2, -1).sum(0)
-            priority = _mix(self._colours[nodes] + of_pair[owners])
+            priority = _mix(self._colours[nodes] + of_pair[groups // 2])
         order = pair_keys(groups, priority).argsort(stable=True)
         place = torch.arange(len(groups), device=groups.device) - torch.searchsorted(groups, groups)
         return order[place < cap]
