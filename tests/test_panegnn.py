@@ -118,6 +118,15 @@ def test_loss_and_gradients_match_a_dense_reference(toy, device, monkeypatch, se
         assert_close(parameter.grad, weights[name].grad, 1e-3 if "attention" in name else 1e-4)
 
 
+@pytest.mark.parametrize("name", ["PANEGNN", "SiReN"])
+def test_float32_precision_keeps_the_dense_layers_exact(toy, name):
+    trainer, loaders = prepare(toy, name, precision="float32")
+    seen = []
+    trainer.model.interest.mlp[0].register_forward_hook(lambda *call: seen.append(call[2].dtype))
+    trainer.model.calculate_loss(next(iter(loaders.train)))
+    assert seen == [torch.float32]
+
+
 def test_it_is_a_lightgcn_that_learns_taste_and_dislikes(toy, device):
     trainer, loaders = trained(toy, epochs=40, use_gpu=device.type == "cuda")
     result, popular = trainer.evaluate(loaders.test), recbole_pane.run("Pop", "toy", **toy)

@@ -19,9 +19,9 @@ from recbole_pane.nn.feedback import (
     softmax_loss,
 )
 from recbole_pane.nn.graph import Graph
+from recbole_pane.nn.precision import product_dtype, reduces_layers
 from recbole_pane.nn.sampled_softmax import SampledPartition
 from recbole_pane.nn.sampling import popularity
-from recbole_pane.nn.softmax import product_dtype
 
 # The exact softmax takes most of a pass once it has this many scores for each rating's worth
 # of other work. A GPU gets through a few billion scores before that matters.
@@ -46,8 +46,7 @@ class Objective:
         self.settings, graph, shard = settings, rated.graph, Shard.current()
         self.n_users, self.n_items, self.n_ratings = graph.n_users, graph.n_items, len(graph)
         self.dtype = product_dtype(settings.precision, graph.users.device)
-        # On a GPU, converting pays for the softmax's products alone.
-        self.is_reduced = self.dtype == torch.bfloat16 and not graph.users.is_cuda
+        self.is_reduced = reduces_layers(settings.precision, graph.users.device)
         if "bpr" in (settings.interest_loss, settings.disinterest_loss):
             self.unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
 

@@ -13,8 +13,8 @@ from recbole_pane.data.signs import NEUTRAL
 from recbole_pane.models.base import EmbeddingModel
 from recbole_pane.nn.feedback import RatedPairs, feedback_bpr
 from recbole_pane.nn.interest import InterestEncoder
+from recbole_pane.nn.precision import reduces_layers
 from recbole_pane.nn.sampling import UnratedSampler, popularity
-from recbole_pane.nn.softmax import product_dtype
 from recbole_pane.settings.schema import DropRate, GraphSettings
 
 
@@ -59,7 +59,7 @@ class SiReN(EmbeddingModel):
             dense_table,
             settings.n_layers,
             settings.dropout_prob,
-            product_dtype(settings.precision, self.device),
+            reduces_layers(settings.precision, self.device),
         )
 
     def embed(self) -> Tensor:

@@ -7,15 +7,6 @@ from recbole_pane.nn.precomputed import with_gradients
 from recbole_pane.nn.ranking import users_at_once
 
 
-def product_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """For precision "auto", bfloat16 where the hardware multiplies it natively, else float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native and precision == "auto" else torch.float32
-
-
 def saturate_(exponentials: Tensor, totals: Tensor, expected: Tensor) -> Tensor:
     """Turns each exp(s) into μ / (1 + μ), where μ = expected · softmax(s).
 

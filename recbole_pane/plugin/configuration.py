@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.models.catalogue import NEW_MODELS
+from recbole_pane.model_names import NEW_MODELS
 from recbole_pane.plugin.registration import register_metrics
 
 

@@ -6,7 +6,7 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from typing import Any
 
-from recbole_pane.models.catalogue import NEW_MODELS, our_model
+from recbole_pane.model_names import NEW_MODELS, our_model
 
 
 def _answer_lazily(module: Any, names: list[str], load: Callable[[str], Any]) -> None:

@@ -13,7 +13,7 @@ from recbole.utils import get_model
 
 from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.files import PathLike
-from recbole_pane.models.catalogue import ACCELERATED_MODELS, NEW_MODELS, our_model
+from recbole_pane.model_names import ACCELERATED_MODELS, NEW_MODELS, our_model
 from recbole_pane.settings.shipped import read_config_files
 
 ConfigFiles = Sequence[PathLike] | PathLike | None
