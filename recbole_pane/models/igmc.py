@@ -88,7 +88,7 @@ class IGMC(PaneModel):
         share = _RECENCY / (_RECENCY + self.steps)
         for mean, weight in zip(self.smoothed.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(weight, share)
-        self.steps += 1
+        self.steps.add_(1)
 
     def calculate_loss(self, interaction: Any) -> Tensor:
         self._smooth()
