@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL
 from recbole_pane.nn.sparse import pair_keys
 
 
@@ -55,6 +55,10 @@ class Rows:
     @property
     def dislikes(self) -> "Rows":
         return self[self.signs == DISLIKE]
+
+    def has_taste(self, n_users: int) -> Tensor:
+        """Whether each user has a like or a dislike."""
+        return self.users[self.signs != NEUTRAL].bincount(minlength=n_users) > 0
 
     def fingerprint(self) -> list[int]:
         return [zlib.crc32(column.cpu().numpy().data) for column in self.columns().values()]

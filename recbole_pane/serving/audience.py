@@ -65,7 +65,7 @@ class Audience:
         positions, places = model.history.places(trained)
         old = model.history.rows[places]
         rows = Rows(positions.int(), old.items, old.ratings, old.signs).joined(new)
-        is_cold = rows.users[rows.signs != NEUTRAL].bincount(minlength=len(trained)) == 0
+        is_cold = ~rows.has_taste(len(trained))
         numbers = torch.arange(len(trained), device=device)
         return cls(
             users.categories.array,

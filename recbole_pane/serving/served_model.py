@@ -11,7 +11,7 @@ from torch import Tensor
 from recbole_pane.allocator import keep_freed_memory
 from recbole_pane.data.held_out import ItemLists
 from recbole_pane.data.rows import Rows
-from recbole_pane.data.signs import LIKE, NEUTRAL, Thresholds, describe_scale
+from recbole_pane.data.signs import LIKE, Thresholds, describe_scale
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike
 from recbole_pane.nn.filter import Filter, Vectors
@@ -77,12 +77,7 @@ class ServedModel:
 
     @cached_property
     def has_taste(self) -> np.ndarray:
-        rows = self.history.rows
-        return (
-            (rows.users[rows.signs != NEUTRAL].bincount(minlength=len(self.users)) > 0)
-            .cpu()
-            .numpy()
-        )
+        return self.history.rows.has_taste(len(self.users)).cpu().numpy()
 
     @cached_property
     def interest_radius(self) -> float:
