@@ -13,8 +13,8 @@ from recbole_pane.errors import PaneError
 _HOMES = {
     "run": "experiments.run",
     "fit": "experiments.fit",
-    "compare": "experiments.compare",
-    "tune": "experiments.tune",
+    "compare": "experiments.compare.comparison",
+    "tune": "experiments.tune.tuning",
     "import_ratings": "data.importing",
     "Recommender": "serving.recommender",
     "RatingPredictor": "serving.rating_predictor",

@@ -10,7 +10,7 @@ import torch
 
 from recbole_pane.cli.main import main
 from recbole_pane.experiments.job import new_job
-from recbole_pane.nn.graph import Graph
+from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.storage.model_file import read_model_file
 
 PARTS = ["train", "valid", "test"]

@@ -9,8 +9,8 @@ from scipy import stats
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.main import main
-from recbole_pane.experiments import ledger
-from recbole_pane.experiments.report.statistics import holm, paired_p
+from recbole_pane.experiments.compare import run_cache
+from recbole_pane.experiments.compare.report.statistics import holm, paired_p
 
 
 def test_a_comparison_writes_its_tables_and_page(toy):
@@ -56,7 +56,7 @@ def test_a_comparison_writes_its_tables_and_page(toy):
 
 
 def test_it_carries_on_without_repeating_a_run(toy, monkeypatch):
-    started, measure = [], ledger.measure_run
+    started, measure = [], run_cache.measure_run
 
     def interrupted_once(job, parts):
         started.append((job.model, job.settings["seed"]))
@@ -64,7 +64,7 @@ def test_it_carries_on_without_repeating_a_run(toy, monkeypatch):
             raise KeyboardInterrupt
         return measure(job, parts)
 
-    monkeypatch.setattr(ledger, "measure_run", interrupted_once)
+    monkeypatch.setattr(run_cache, "measure_run", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         recbole_pane.compare(["Pop", "BPR"], "toy", "out", **toy)
     assert len(recbole_pane.compare(["Pop", "BPR"], "toy", "out", **toy).results) == 2

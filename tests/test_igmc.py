@@ -9,9 +9,9 @@ from helpers import assert_close, make_ratings, pairs_of, random_graph, trained,
 import recbole_pane
 from recbole_pane import PaneError, RatingPredictor
 from recbole_pane.cli.main import main
-from recbole_pane.nn import subgraphs as extraction
-from recbole_pane.nn.rgcn import IGMCNetwork
-from recbole_pane.nn.subgraphs import RatingGraph
+from recbole_pane.nn.igmc import subgraphs as extraction
+from recbole_pane.nn.igmc.rgcn import IGMCNetwork
+from recbole_pane.nn.igmc.subgraphs import RatingGraph
 
 SMALL = {
     "max_nodes_per_hop": 8,

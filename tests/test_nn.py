@@ -3,15 +3,15 @@ import torch
 from helpers import assert_close, dense_adjacency, dense_propagation, random_graph
 from torch.nn.functional import softplus
 
-from recbole_pane.nn import ranking
-from recbole_pane.nn.ease import ease_weights
-from recbole_pane.nn.filter import Filter, Scores, Vectors
-from recbole_pane.nn.kmeans import prototypes
+from recbole_pane.nn import blocks
+from recbole_pane.nn.baselines.ease import ease_weights
+from recbole_pane.nn.baselines.kmeans import prototypes
 from recbole_pane.nn.layers import dropout, unit
-from recbole_pane.nn.sampled_softmax import SampledPartition
-from recbole_pane.nn.sampling import UnratedSampler, popularity
-from recbole_pane.nn.softmax import log_partition
-from recbole_pane.nn.spectral import singular_vectors
+from recbole_pane.nn.losses.sampled_softmax import SampledPartition
+from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
+from recbole_pane.nn.losses.softmax import log_partition
+from recbole_pane.nn.sparse.spectral import singular_vectors
+from recbole_pane.ranking.rule import Filter, Scores, Vectors
 
 
 def assert_matches(ours, reference, shapes, device, tolerance=1e-5):
@@ -69,7 +69,7 @@ def test_unit(device):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(None, 1e-5), (torch.bfloat16, 3e-2)])
 def test_log_partition_over_several_blocks(device, monkeypatch, dtype, tolerance):
-    monkeypatch.setitem(ranking._BLOCK_SCORES, device.type, 1)
+    monkeypatch.setitem(blocks._BLOCK_SCORES, device.type, 1)
     weights = torch.rand(150)
     assert_matches(
         lambda q, k: log_partition(q, k, weights.to(device), dtype),
@@ -99,7 +99,7 @@ def test_saturation_gives_the_gradient_of_a_logistic_loss(device):
 
 @pytest.mark.parametrize("saturates", [False, True])
 def test_sampled_partition_is_exact_when_it_draws_everything(device, monkeypatch, saturates):
-    monkeypatch.setitem(ranking._BLOCK_SCORES, device.type, 1)
+    monkeypatch.setitem(blocks._BLOCK_SCORES, device.type, 1)
     sampled = SampledPartition(300, popularity(torch.randint(40, (99,)), 40, 0.75).to(device), 1000)
     weights, expected = torch.rand(2, 300) + 0.1
 
@@ -148,7 +148,7 @@ def test_a_user_who_rated_everything_draws_the_padding():
 def test_top_k(device, n_items, k):
     scores = torch.randn(20, n_items, device=device)
     scores[:, ::3] = -torch.inf
-    values, items = ranking.top_k(scores, k)
+    values, items = blocks.top_k(scores, k)
     assert torch.equal(values, scores.topk(k).values)
     assert torch.equal(scores.gather(1, items), values)
 

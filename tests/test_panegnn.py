@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy, logsigmoid, normalize
 
 import recbole_pane
 from recbole_pane.models import panegnn_objective
-from recbole_pane.nn.disinterest import distorted
+from recbole_pane.nn.pane.disinterest import distorted
 
 
 def reference_loss(model, weights, rows, batch, unrated, groups):

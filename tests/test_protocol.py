@@ -21,7 +21,7 @@ from recbole.utils import init_seed
 
 import recbole_pane
 from recbole_pane.data.signs import Thresholds
-from recbole_pane.nn import best_items
+from recbole_pane.ranking import best_items
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from recbole_pane import PaneError, Recommender
 from recbole_pane.cli.main import main
 from recbole_pane.data.reading.lists import read_titles
 from recbole_pane.experiments.reopen import load_data_and_model
-from recbole_pane.nn import best_items
+from recbole_pane.ranking import best_items
 from recbole_pane.serving import recommender as recommender_module
 
 COLUMNS = ["user_id", "item_id", "rank", "score", "dislike_probability", "filtered"]

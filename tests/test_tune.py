@@ -13,11 +13,11 @@ from helpers import flags, start, wait_for, write_split
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.experiments.cluster import ray_cluster
 from recbole_pane.experiments.job import new_job
-from recbole_pane.experiments.proposals import Proposer
-from recbole_pane.experiments.sweep import Sweep
-from recbole_pane.experiments.trials import FINISHED, Trial
+from recbole_pane.experiments.tune.cluster import ray_cluster
+from recbole_pane.experiments.tune.proposals import Proposer
+from recbole_pane.experiments.tune.sweep import Sweep
+from recbole_pane.experiments.tune.trials import FINISHED, Trial
 from recbole_pane.settings.shipped import ROOT
 from recbole_pane.settings.space import read_space
 

@@ -14,7 +14,7 @@ from recbole_pane.data.rows import Rows
 from recbole_pane.data.signs import LIKE, NEUTRAL, Thresholds, describe_scale, describe_signs
 from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
 from recbole_pane.errors import PaneError
-from recbole_pane.nn.sparse import contains, pair_keys
+from recbole_pane.nn.sparse.pattern import contains, pair_keys
 
 logger = getLogger(__name__)
 

@@ -14,9 +14,9 @@ from torch import Tensor
 
 from recbole_pane.data.held_out import HeldOut, ItemLists
 from recbole_pane.data.splits import VALID
-from recbole_pane.nn.ranking import users_at_once
-from recbole_pane.nn.sampling import UnratedSampler, popularity
-from recbole_pane.nn.sparse import contains
+from recbole_pane.nn.blocks import users_at_once
+from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
+from recbole_pane.nn.sparse.pattern import contains
 
 _PAIRS_AT_ONCE = 4096
 

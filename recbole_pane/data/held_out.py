@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.rows import Rows
-from recbole_pane.nn.sparse import contains, pair_keys, row_offsets, spread
+from recbole_pane.nn.sparse.pattern import contains, pair_keys, row_offsets, spread
 
 
 class ItemLists:

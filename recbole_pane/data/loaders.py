@@ -11,7 +11,7 @@ from recbole.utils import InputType, ModelType
 from recbole_pane.data.eval_loaders import FullLoader, Loader, RatingLoader, SampledLoader
 from recbole_pane.data.signs import DISLIKE, NEUTRAL
 from recbole_pane.errors import PaneError
-from recbole_pane.nn.sampling import UnratedSampler, popularity
+from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
 
 DISLIKED_FIELD = "disliked"
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL
-from recbole_pane.nn.sparse import pair_keys
+from recbole_pane.nn.sparse.pattern import pair_keys
 
 
 @dataclass(frozen=True)

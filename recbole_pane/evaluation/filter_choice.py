@@ -10,9 +10,9 @@ from torch import Tensor
 from recbole_pane.data.eval_loaders import RankingLoader
 from recbole_pane.evaluation.metrics import PER_USER, Hits
 from recbole_pane.evaluation.ranking import judge
-from recbole_pane.nn.best_items import BestItems
-from recbole_pane.nn.filter import Filter
-from recbole_pane.nn.ranking import users_at_once
+from recbole_pane.nn.blocks import users_at_once
+from recbole_pane.ranking.best_items import BestItems
+from recbole_pane.ranking.rule import Filter
 
 # From the most cautious to the least, so that a tie goes to the more cautious.
 _OPTIONS = {

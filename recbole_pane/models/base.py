@@ -9,8 +9,8 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 
 from recbole_pane.data.rows import Rows
-from recbole_pane.nn.graph import Graph
-from recbole_pane.nn.losses import embedding_penalty, preference_loss
+from recbole_pane.nn.losses.embedding import embedding_penalty, preference_loss
+from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.settings.schema import Settings
 
 

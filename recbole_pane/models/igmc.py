@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_pane.models.base import DataSize, PaneModel
-from recbole_pane.nn.igmc import Ensemble, build_network
-from recbole_pane.nn.rating_scale import MOST_RELATIONS, RatingScale
-from recbole_pane.nn.subgraphs import RatingGraph
+from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
+from recbole_pane.nn.igmc.rating_scale import MOST_RELATIONS, RatingScale
+from recbole_pane.nn.igmc.subgraphs import RatingGraph
 from recbole_pane.settings.schema import DropRate, Settings, Width
 
 _RECENCY = 9

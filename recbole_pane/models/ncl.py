@@ -8,8 +8,8 @@ from recbole.model.general_recommender import ncl
 from torch import Tensor
 
 from recbole_pane.models.base import LikesGraphModel
-from recbole_pane.nn.kmeans import prototypes
-from recbole_pane.nn.losses import contrast_nodes
+from recbole_pane.nn.baselines.kmeans import prototypes
+from recbole_pane.nn.losses.embedding import contrast_nodes
 from recbole_pane.settings.schema import GraphSettings, Layers, Temperature
 
 

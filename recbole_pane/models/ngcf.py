@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_pane.models.base import LikesGraphModel
-from recbole_pane.nn.graph import Adjacency
 from recbole_pane.nn.layers import dropout, unit
+from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.settings.schema import DropRate, EmbeddingSettings, Width
 
 

@@ -15,13 +15,13 @@ from recbole_pane.models.base import CachingModel, DataSize
 from recbole_pane.models.panegnn_objective import Objective
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
 from recbole_pane.models.siren import batch_pairs, xavier_table
-from recbole_pane.nn.disinterest import DisinterestEncoder, distorted, starting_bias
-from recbole_pane.nn.feedback import RatedPairs
-from recbole_pane.nn.filter import Filter, Scores, Vectors, with_bias
-from recbole_pane.nn.graph import Adjacency
-from recbole_pane.nn.interest import InterestEncoder
 from recbole_pane.nn.layers import unit
-from recbole_pane.nn.spectral import spectral_table
+from recbole_pane.nn.pane.disinterest import DisinterestEncoder, distorted, starting_bias
+from recbole_pane.nn.pane.feedback import RatedPairs
+from recbole_pane.nn.pane.interest import InterestEncoder
+from recbole_pane.nn.sparse.graph import Adjacency
+from recbole_pane.nn.sparse.spectral import spectral_table
+from recbole_pane.ranking.rule import Filter, Scores, Vectors, with_bias
 
 _INITIAL_SCALE = 0.1
 

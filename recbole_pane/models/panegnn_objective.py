@@ -10,18 +10,18 @@ from recbole_pane.data.shard import Shard
 from recbole_pane.models.base import DataSize
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
 from recbole_pane.models.siren import unrated_sampler
-from recbole_pane.nn.disinterest import contrast_views
-from recbole_pane.nn.feedback import (
+from recbole_pane.nn.losses.sampled_softmax import SampledPartition
+from recbole_pane.nn.losses.sampling import popularity
+from recbole_pane.nn.pane.disinterest import contrast_views
+from recbole_pane.nn.pane.feedback import (
     RatedPairs,
     SoftmaxWeights,
     feedback_bpr,
     logistic_loss,
     softmax_loss,
 )
-from recbole_pane.nn.graph import Graph
 from recbole_pane.nn.precision import product_dtype, reduces_layers
-from recbole_pane.nn.sampled_softmax import SampledPartition
-from recbole_pane.nn.sampling import popularity
+from recbole_pane.nn.sparse.graph import Graph
 
 # The exact softmax takes most of a pass once it has this many scores for each rating's worth
 # of other work. A GPU gets through a few billion scores before that matters.

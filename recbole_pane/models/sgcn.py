@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from recbole_pane.data.loaders import DISLIKED_FIELD
 from recbole_pane.models.base import EmbeddingModel
-from recbole_pane.nn.graph import Adjacency, Graph
-from recbole_pane.nn.losses import embedding_penalty
+from recbole_pane.nn.losses.embedding import embedding_penalty
+from recbole_pane.nn.sparse.graph import Adjacency, Graph
 from recbole_pane.settings.schema import GraphSettings
 
 

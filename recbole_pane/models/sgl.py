@@ -8,8 +8,8 @@ from recbole.model.general_recommender import sgl
 from torch import Tensor
 
 from recbole_pane.models.base import LikesGraphModel
-from recbole_pane.nn.graph import Adjacency
-from recbole_pane.nn.losses import contrast_nodes, embedding_penalty
+from recbole_pane.nn.losses.embedding import contrast_nodes, embedding_penalty
+from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.settings.schema import DropRate, GraphSettings, Temperature
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from recbole_pane.data.signs import LIKE, NEUTRAL
 from recbole_pane.models.base import DataSize, PaneModel
-from recbole_pane.nn.ease import ease_weights
-from recbole_pane.nn.ranking import users_at_once
+from recbole_pane.nn.baselines.ease import ease_weights
+from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.settings.schema import Settings
 
 

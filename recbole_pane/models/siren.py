@@ -11,10 +11,10 @@ from recbole_pane.data.loaders import DISLIKED_FIELD
 from recbole_pane.data.rows import Rows
 from recbole_pane.data.signs import NEUTRAL
 from recbole_pane.models.base import EmbeddingModel
-from recbole_pane.nn.feedback import RatedPairs, feedback_bpr
-from recbole_pane.nn.interest import InterestEncoder
+from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
+from recbole_pane.nn.pane.feedback import RatedPairs, feedback_bpr
+from recbole_pane.nn.pane.interest import InterestEncoder
 from recbole_pane.nn.precision import reduces_layers
-from recbole_pane.nn.sampling import UnratedSampler, popularity
 from recbole_pane.settings.schema import DropRate, GraphSettings
 
 

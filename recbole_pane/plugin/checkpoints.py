@@ -5,7 +5,7 @@ from typing import Any
 from recbole_pane.plugin.overlay import Overlay
 
 
-def mend_trainer(module: Any) -> None:
+def patch_trainer(module: Any) -> None:
     def save(state: dict[str, Any], path: str, **_: Any) -> None:
         from recbole_pane.settings.config import plain_settings
         from recbole_pane.storage.model_file import write_model_file
@@ -26,7 +26,7 @@ def mend_trainer(module: Any) -> None:
     module.get_local_time = unique_stamp
 
 
-def mend_load_data_and_model(module: Any) -> None:
+def patch_load_data_and_model(module: Any) -> None:
     def load_data_and_model(model_file: Any) -> Any:
         from recbole_pane.experiments.reopen import load_data_and_model as ours
 

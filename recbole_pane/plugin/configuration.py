@@ -9,7 +9,7 @@ from recbole_pane.model_names import NEW_MODELS
 from recbole_pane.plugin.registration import register_metrics
 
 
-def mend(module: Any) -> None:
+def patch_config(module: Any) -> None:
     import numpy as np
     import torch
 

@@ -8,7 +8,7 @@ from recbole_pane.errors import PaneError
 from recbole_pane.plugin.overlay import Overlay
 
 
-def mend_for_pandas_3(module: Any) -> None:
+def patch_for_pandas_3(module: Any) -> None:
     """pandas 3 ignores `fillna(inplace=True)` on a column, and `agg` no longer maps over one."""
     import numpy as np
     import pandas as pd
@@ -58,7 +58,7 @@ def mend_for_pandas_3(module: Any) -> None:
     dataset._fill_nan, dataset._remap = fill_nan, remap
 
 
-def mend_download(module: Any) -> None:
+def patch_download(module: Any) -> None:
     """RecBole's download needs a process group, and blocks the next try if it is interrupted."""
 
     def download(self: Any) -> None:

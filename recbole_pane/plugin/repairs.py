@@ -19,7 +19,7 @@ def stand_in_for_kmeans_pytorch(_: Any) -> None:
         vars(sys.modules["kmeans_pytorch"]).update(kmeans=kmeans)
 
 
-def mend_dok_matrix(_: Any) -> None:
+def patch_dok_matrix(_: Any) -> None:
     """The graph models fill their adjacency matrix through a method that SciPy removed."""
     from scipy.sparse import dok_matrix
 
@@ -27,20 +27,20 @@ def mend_dok_matrix(_: Any) -> None:
         dok_matrix._update = lambda self, entries: self._dict.update(entries)
 
 
-def mend_ncl(module: Any) -> None:
+def patch_ncl(module: Any) -> None:
     """NCL clusters with faiss on a GPU, and fails with more clusters than nodes."""
 
     def run_kmeans(self: Any, points: Any) -> Any:
         import torch
 
-        from recbole_pane.nn.kmeans import prototypes
+        from recbole_pane.nn.baselines.kmeans import prototypes
 
         return prototypes(torch.as_tensor(points, device=self.device), self.k)
 
     module.NCL.run_kmeans = run_kmeans
 
 
-def mend_ngcf(module: Any) -> None:
+def patch_ngcf(module: Any) -> None:
     """NGCF makes a new dropout layer at each call, so it drops messages in evaluation too."""
     stock_forward = module.NGCF.forward
 
@@ -55,7 +55,7 @@ def mend_ngcf(module: Any) -> None:
     module.NGCF.forward = forward
 
 
-def mend_pop(module: Any) -> None:
+def patch_pop(module: Any) -> None:
     """Pop counts an item once a batch at most, and counts sampled negatives too."""
     stock_init = module.Pop.__init__
 
@@ -69,14 +69,14 @@ def mend_pop(module: Any) -> None:
     module.Pop.calculate_loss = lambda self, _: self.fake_loss.sum() * 0
 
 
-def mend_sine(_: Any) -> None:
+def patch_sine(_: Any) -> None:
     """Importing SINE switches on PyTorch's slow debugging of gradients, for every model."""
     import torch
 
     torch.autograd.set_detect_anomaly(False)
 
 
-def mend_item_coverage(module: Any) -> None:
+def patch_item_coverage(module: Any) -> None:
     """RecBole 1.2.1 calls `.cpu()` on all that it has collected, plain counts included."""
 
     def get_data_struct(self: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from recbole_pane.plugin.overlay import Overlay
 
 
-def mend_hyper_tuning(module: Any) -> None:
+def patch_hyper_tuning(module: Any) -> None:
     import numpy as np
 
     tuning = module.HyperTuning
@@ -29,7 +29,7 @@ def mend_hyper_tuning(module: Any) -> None:
     module.np = Overlay(np, random=Overlay(np.random, RandomState=np.random.default_rng))
 
 
-def mend_objective_function(module: Any) -> None:
+def patch_objective_function(module: Any) -> None:
     """It reports to Ray Tune in a removed form, and even where no Ray trial is running."""
     tune = module.tune
 

@@ -13,9 +13,9 @@ from recbole_pane.data.held_out import ItemLists
 from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.rows import Rows
 from recbole_pane.data.signs import DISLIKE, NEUTRAL
-from recbole_pane.nn.filter import Vectors
-from recbole_pane.nn.fold_in import fold_in
-from recbole_pane.nn.sparse import SparsePattern, row_offsets
+from recbole_pane.nn.pane.fold_in import fold_in
+from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
+from recbole_pane.ranking.rule import Vectors
 from recbole_pane.serving.catalogue import UNKNOWN, as_names, some_of
 from recbole_pane.serving.served_model import ServedModel
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike
-from recbole_pane.nn.filter import Filter, Scores
-from recbole_pane.nn.fold_in import VECTOR_PENALTY
 from recbole_pane.nn.layers import unit
+from recbole_pane.nn.pane.fold_in import VECTOR_PENALTY
+from recbole_pane.ranking.rule import Filter, Scores
 from recbole_pane.serving.catalogue import UNKNOWN
 from recbole_pane.serving.served_model import ServedModel
 

@@ -14,10 +14,10 @@ from recbole_pane.data.reading.ratings import read_ratings, read_text_columns
 from recbole_pane.data.rows import Rows
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike
-from recbole_pane.nn.graph import Graph
-from recbole_pane.nn.igmc import Ensemble, build_network
-from recbole_pane.nn.rating_scale import MOST_RELATIONS, RatingScale
-from recbole_pane.nn.subgraphs import RatingGraph
+from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
+from recbole_pane.nn.igmc.rating_scale import MOST_RELATIONS, RatingScale
+from recbole_pane.nn.igmc.subgraphs import RatingGraph
+from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.serving.catalogue import Ids, choose_device
 from recbole_pane.serving.served_model import read_for_serving
 

@@ -5,9 +5,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from recbole_pane.nn.best_items import BestItems
-from recbole_pane.nn.filter import Filter, Scores
-from recbole_pane.nn.ranking import users_at_once
+from recbole_pane.nn.blocks import users_at_once
+from recbole_pane.ranking.best_items import BestItems
+from recbole_pane.ranking.rule import Filter, Scores
 from recbole_pane.serving.audience import Audience
 from recbole_pane.serving.served_model import ServedModel
 

@@ -14,7 +14,7 @@ from recbole_pane.data.rows import Rows
 from recbole_pane.data.signs import LIKE, Thresholds, describe_scale
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike
-from recbole_pane.nn.filter import Filter, Vectors
+from recbole_pane.ranking.rule import Filter, Vectors
 from recbole_pane.serving.catalogue import Ids, choose_device
 from recbole_pane.storage.model_file import read_model_file
 

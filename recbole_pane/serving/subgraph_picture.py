@@ -11,7 +11,7 @@ from matplotlib.colors import Normalize
 
 from recbole_pane.figures import figure, save
 from recbole_pane.files import PathLike
-from recbole_pane.nn.subgraphs import Subgraphs
+from recbole_pane.nn.igmc.subgraphs import Subgraphs
 from recbole_pane.text import for_terminal
 
 _EACH = 5

@@ -16,7 +16,7 @@ from recbole_pane.evaluation.metrics import Hits
 from recbole_pane.evaluation.ranking import has_every_metric, judge, summarise
 from recbole_pane.models.base import DataSize
 from recbole_pane.models.panegnn import PANEGNN
-from recbole_pane.nn.ranking import top_k
+from recbole_pane.nn.blocks import top_k
 
 # Validation may compute this many scores for each rating's worth of training since the last one,
 # which keeps it the cheaper of the two; and always this many.

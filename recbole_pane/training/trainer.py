@@ -15,8 +15,8 @@ from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.filter_choice import choose_filter, filtered_share
 from recbole_pane.models.panegnn import PANEGNN
-from recbole_pane.nn.filter import Filter
 from recbole_pane.progress import progress_bar
+from recbole_pane.ranking.rule import Filter
 from recbole_pane.storage.model_file import read_model_file, unique_stamp
 from recbole_pane.training.checkpoint import (
     CheckpointWriter,

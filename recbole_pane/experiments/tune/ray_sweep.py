@@ -1,0 +1,156 @@
+"""Runs trials on Ray Tune. Import this only once a cluster is up."""
+
+import tempfile
+import time
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler, TrialScheduler
+from ray.tune.search import Searcher
+
+from recbole_pane.errors import describe_failure
+from recbole_pane.experiments.job import Job
+from recbole_pane.experiments.tune.cluster import Share
+from recbole_pane.experiments.tune.proposals import Proposer
+from recbole_pane.experiments.tune.trials import (
+    FAILED,
+    FINISHED,
+    STOPPED,
+    UNFINISHED,
+    Trial,
+    TrialLog,
+)
+from recbole_pane.progress import progress_bar
+
+_CHECKS_BEFORE_STOPPING = 3
+
+
+def run_trial(proposal: dict[str, Any], job: Job, parts: list[Any], threads: int) -> None:
+    """Reports the best validation score so far, higher being better, at each check."""
+    torch.set_num_threads(threads)
+    start, latest = time.perf_counter(), {"gain": -torch.inf, "epochs": 0}
+
+    def report(**fields: Any) -> None:
+        latest.update(fields)
+        tune.report({**latest, "seconds": time.perf_counter() - start})
+
+    try:
+        trainer, loaders = job.with_settings(proposal["trial"].settings).trainer(parts)
+        sign = 1 if trainer.config["valid_metric_bigger"] else -1
+
+        def on_check(epoch: int, score: float) -> None:
+            report(gain=max(latest["gain"], sign * score), epochs=epoch + 1)
+
+        score, _ = trainer.fit(
+            loaders.train, loaders.valid, verbose=False, saved=False, callback_fn=on_check
+        )
+    except Exception as error:
+        # Caught here, so that the worker and its imports live on for the next trial.
+        return report(status=FAILED, error=describe_failure(error), done=True)
+    report(gain=sign * score, status=FINISHED, done=True)
+
+
+class _Asha(ASHAScheduler):
+    """The defaults always run to the end, since every other trial is judged against them."""
+
+    def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        decision = super().on_trial_result(controller, trial, result)
+        return TrialScheduler.CONTINUE if trial.config["trial"].number == 0 else decision
+
+    def recall(self, trial: Trial, sign: int) -> None:
+        """Count a trial of an earlier sitting in the rungs."""
+        controller: Any = None
+        stand_in: Any = SimpleNamespace(trial_id=f"earlier-{trial.number}", config={"trial": trial})
+        self.on_trial_add(controller, stand_in)
+        for check, score in enumerate(trial.scores, 1):
+            self.on_trial_result(
+                controller, stand_in, {"training_iteration": check, "gain": sign * score}
+            )
+
+
+class _LoggedSearcher(Searcher):
+    """Hands out the log's unfinished trials, then new ones, and records what becomes of each."""
+
+    def __init__(self, log: TrialLog, proposer: Proposer, sign: int, bar: Any) -> None:
+        super().__init__("gain", "max")
+        self._log, self._proposer, self._sign, self._bar = log, proposer, sign, bar
+        self._waiting = [trial for trial in log.trials if trial.status == UNFINISHED]
+        self._running: dict[str, Trial] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        if not self._waiting:
+            if (settings := self._proposer.next(self._log.trials)) is None:
+                return Searcher.FINISHED
+            self._log.trials.append(Trial(len(self._log.trials), settings))
+            self._waiting.append(self._log.trials[-1])
+        trial = self._running[trial_id] = self._waiting.pop(0)
+        trial.scores = []
+        return {"trial": Trial(trial.number, trial.settings)}
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        trial = self._running[trial_id]
+        trial.epochs, trial.seconds = result["epochs"], round(result["seconds"], 2)
+        if result["gain"] > -torch.inf:
+            trial.scores.append(float(self._sign * result["gain"]))
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        if (trial := self._running.get(trial_id)) is None or not (result or error):
+            return
+        if result and not error:
+            self.on_trial_result(trial_id, result)
+            trial.status, trial.error = result.get("status", STOPPED), result.get("error", "")
+        else:
+            trial.status, trial.error = FAILED, "Its worker died, perhaps for lack of memory."
+        del self._running[trial_id]
+        self._log.save()
+        if best := self._log.best(self._sign > 0):
+            self._bar.set_postfix(best=best.score)
+        self._bar.update()
+
+    def save(self, checkpoint_path: str) -> None:
+        """The log is the only state."""
+
+
+def run_sweep(
+    job: Job,
+    parts: list[Any],
+    log: TrialLog,
+    proposer: Proposer,
+    n_trials: int,
+    seconds: float | None,
+    share: Share,
+) -> None:
+    config, ended = job.config(), [trial for trial in log.trials if trial.status != UNFINISHED]
+    sign = 1 if config["valid_metric_bigger"] else -1
+    asha = _Asha(
+        metric="gain",
+        mode="max",
+        max_t=10**6,
+        grace_period=_CHECKS_BEFORE_STOPPING,
+        reduction_factor=3,
+    )
+    for trial in ended:
+        asha.recall(trial, sign)
+    trainable = tune.with_parameters(run_trial, job=job, parts=parts, threads=share.cpus)
+    bar = progress_bar(
+        None, f"Tune {job.model}", config["show_progress"], total=n_trials, initial=len(ended)
+    )
+    with tempfile.TemporaryDirectory() as scratch, bar:
+        search = tune.TuneConfig(
+            search_alg=_LoggedSearcher(log, proposer, sign, bar),
+            scheduler=asha,
+            num_samples=n_trials - len(ended),
+            max_concurrent_trials=share.parallel,
+            time_budget_s=seconds,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        )
+        sized = tune.with_resources(trainable, {"cpu": share.cpus, "gpu": share.gpus})
+        tune.Tuner(
+            sized, tune_config=search, run_config=tune.RunConfig("sweep", scratch, verbose=0)
+        ).fit()
+    log.save()

@@ -1,0 +1,1 @@
+"""IGMC's parts."""

@@ -1,0 +1,1 @@
+"""Losses, and the samplers that they draw from."""

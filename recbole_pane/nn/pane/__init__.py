@@ -1,0 +1,1 @@
+"""PANE-GNN's parts."""

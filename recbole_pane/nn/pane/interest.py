@@ -1,0 +1,54 @@
+"""PANE-GNN's interest embeddings."""
+
+import torch
+from torch import Tensor, nn
+
+from recbole_pane.nn.layers import dropout
+from recbole_pane.nn.sparse.graph import Adjacency
+
+
+class InterestEncoder(nn.Module):
+    """Z = α₁Z' + α₂Z'', with α = softmax(q·tanh(WZ' + c), q·tanh(WZ'' + c)) for each node.
+
+    Z' is the table propagated over the likes. Z'' is an MLP of that table, or of `dense_table`.
+    """
+
+    def __init__(
+        self,
+        table: Tensor,
+        dense_table: Tensor | None,
+        n_layers: int,
+        dropout_rate: float,
+        is_reduced: bool,
+    ) -> None:
+        """`is_reduced` trains the dense layers in bfloat16, on a CPU."""
+        super().__init__()
+        size = table.shape[1]
+        self.n_layers, self.dropout_rate = n_layers, dropout_rate
+        self._is_reduced = is_reduced
+        self.table = nn.Parameter(table)
+        self.dense_table = None if dense_table is None else nn.Parameter(dense_table)
+        self.mlp = nn.ModuleList([nn.Linear(size, size), nn.Linear(size, size)])
+        self.attention = nn.Linear(size, size)
+        self.query = nn.Linear(size, 1, bias=False)
+
+    @torch.no_grad()
+    def quieten_dense_branch(self) -> None:
+        """A random MLP adds much the same vector to every node, which would drown a good start."""
+        self.mlp[-1].get_parameter("weight").mul_(0.1)
+        self.mlp[-1].get_parameter("bias").zero_()
+
+    def forward(self, likes: Adjacency) -> Tensor:
+        propagated = likes.propagate(self.table, self.n_layers)
+        dense: Tensor = self.table if self.dense_table is None else self.dense_table
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._is_reduced and self.training):
+            for layer in self.mlp:
+                dense = self._dropout(layer(dense).relu_())
+            first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))
+            # A softmax over two values is the sigmoid of their difference.
+            share = torch.sigmoid(self.query(first - second).to(propagated.dtype))
+        dense = dense.to(propagated.dtype)
+        return torch.addcmul(dense, share, propagated - dense)
+
+    def _dropout(self, x: Tensor) -> Tensor:
+        return dropout(x, self.dropout_rate, self.training)

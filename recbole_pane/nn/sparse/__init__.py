@@ -1,0 +1,1 @@
+"""Sparse products, their kernels, and propagation over graphs."""
