@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file
+from recbole_pane.files import PathLike, atomic_file, check_writable, is_stream
 
-LIKE_COLOUR, DISLIKE_COLOUR = "#1f77b4", "#d62728"
+LIKE_COLOUR = "#1f77b4"
+DISLIKE_COLOUR = "#d62728"
 _STYLE: Any = {
     "text.parse_math": False,
     "axes.formatter.use_mathtext": False,
@@ -27,21 +30,22 @@ _STYLE: Any = {
 
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
-    """Draw and save inside the block."""
+    """A figure of `width` by `height` inches. Draw and save it inside the block."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure((width, height), layout="constrained")
 
 
-def log_scale(axis: Any) -> None:
-    """Matplotlib's own labels for it are mathematics, which is switched off here."""
+def log_scale(axis: XAxis | YAxis) -> None:
+    """Make `axis` logarithmic, with plain labels: Matplotlib's own are mathematics."""
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
-    axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 3), numticks=9))
+    axis.set_major_locator(LogLocator(subs=(1, 3), numticks=9))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
 
 
 def rendered(drawn: Figure, kind: str = "png") -> bytes:
+    """The figure `drawn` as a file of `kind`: png, svg or pdf."""
     if kind not in ("png", "svg", "pdf"):
         raise PaneError("A picture's name must end in .png, .svg or .pdf.")
     buffer = io.BytesIO()
@@ -50,5 +54,9 @@ def rendered(drawn: Figure, kind: str = "png") -> bytes:
 
 
 def save(drawn: Figure, path: PathLike) -> None:
+    """Write `drawn` to `path`, in the format of its suffix, or as PNG to a stream with none."""
+    check_writable(path, kind="picture")
+    suffix = Path(path).suffix[1:].lower()
+    picture = rendered(drawn, "png" if is_stream(path) and not suffix else suffix)
     with atomic_file(path) as file:
-        file.write(rendered(drawn, Path(path).suffix[1:].lower()))
+        file.write(picture)
