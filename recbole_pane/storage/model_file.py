@@ -4,11 +4,15 @@ The member `manifest` is JSON. It holds the format's name and version and a tree
 which each array stands as a reference to another member.
 """
 
+import io
 import json
 import secrets
+import struct
 import zipfile
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -17,9 +21,30 @@ import torch
 
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
+from recbole_pane.storage.archive import Archive
 
 FORMAT = "recbole-pane model"
 FORMAT_VERSION = 1
+MOST_DEPTH = 64
+
+_SPARSE_LAYOUTS = ("csr", "csc", "coo", "lil", "dok")
+# Columns cost a sparse matrix no bytes in the file, but some layouts need memory for each.
+_FREE_COLUMNS = 2**24
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    struct.error,
+    pa.ArrowException,
+    TokenError,
+    SyntaxError,
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    OverflowError,
+    NotImplementedError,
+    RecursionError,
+)
 
 
 def unique_stamp() -> str:
@@ -28,6 +53,13 @@ def unique_stamp() -> str:
 
 
 def write_model_file(path: PathLike, contents: Mapping[str, Any]) -> None:
+    """Write a model file atomically.
+
+    Args:
+        path: The file.
+        contents: Plain values, tensors, arrays, sparse matrices and Arrow texts, in lists and
+            mappings up to `MOST_DEPTH` deep.
+    """
     arrays: dict[str, Any] = {}
     tree = {name: _encode(value, arrays) for name, value in contents.items()}
     manifest = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "contents": tree})
@@ -36,48 +68,70 @@ def write_model_file(path: PathLike, contents: Mapping[str, Any]) -> None:
 
 
 def read_model_file(
-    path: PathLike, device: Any = "cpu", only: Collection[str] | None = None
+    path: PathLike, device: torch.device | str | None = "cpu", only: Collection[str] | None = None
 ) -> dict[str, Any]:
-    """The file's contents, or `only` some of them, with tensors on `device`."""
+    """The contents of a model file, once all of it has been checked.
+
+    Args:
+        path: The file, or a pipe.
+        device: Where tensors go.
+        only: The names to return; by default all.
+    """
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:  # type: ignore[arg-type]
-            manifest = json.loads(arrays["manifest"].tobytes())
-            if manifest["format"] != FORMAT:
-                raise KeyError("format")
-            if manifest["version"] > FORMAT_VERSION:
-                raise PaneError(
-                    f"{path} has format version {manifest['version']}, and this release reads "
-                    f"up to {FORMAT_VERSION}. Upgrade recbole-pane."
-                )
-            return {
-                name: _decode(value, arrays, device)
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise PaneError(f"Cannot read the model file {path}: {error.strerror}.") from error
+    try:
+        with file:
+            archive = Archive(file if file.seekable() else io.BytesIO(file.read()))
+            manifest = _read_manifest(archive, path)
+            contents = {
+                name: _decode(value, archive, device)
                 for name, value in manifest["contents"].items()
                 if only is None or name in only
             }
+            archive.verify_the_rest()
     except PaneError:
         raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise PaneError(f"Cannot read the model file {path}: {error.strerror}.") from error
-    except (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise PaneError(f"{path} is damaged or is not a recbole-pane model file.") from error
+    return contents
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+def _read_manifest(archive: Archive, path: PathLike) -> dict[str, Any]:
+    manifest = json.loads(archive.take("manifest").tobytes())
+    if manifest["format"] != FORMAT or type(manifest["version"]) is not int:
+        raise ValueError("another format")
+    if manifest["version"] > FORMAT_VERSION:
+        raise PaneError(
+            f"{path} has format version {manifest['version']}, and this release reads "
+            f"up to {FORMAT_VERSION}. Upgrade recbole-pane."
+        )
+    if manifest["version"] < 1 or not isinstance(manifest["contents"], dict):
+        raise ValueError("no contents")
+    return manifest
+
+
+def _encode(value: Any, arrays: dict[str, Any], depth: int = 0) -> Any:
     def member(array: np.ndarray) -> str:
-        arrays[name := f"a{len(arrays)}"] = array
+        name = f"a{len(arrays)}"
+        arrays[name] = array
         return name
 
+    if depth > MOST_DEPTH:
+        raise PaneError(f"A model file cannot hold values nested more than {MOST_DEPTH} deep.")
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, list | tuple):
-        return [_encode(each, arrays) for each in value]
+        return [_encode(each, arrays, depth + 1) for each in value]
     if isinstance(value, Mapping):
-        return {"pairs": [[key, _encode(each, arrays)] for key, each in value.items()]}
+        pairs = [[_encode_key(k), _encode(v, arrays, depth + 1)] for k, v in value.items()]
+        return {"pairs": pairs}
     if isinstance(value, torch.Tensor):
         return {"tensor": member(value.detach().cpu().numpy())}
-    if isinstance(value, np.ndarray) and value.dtype != object:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return {"matrix" if isinstance(value, np.matrix) else "array": member(np.asarray(value))}
     if isinstance(value, pa.Array):
         _, offsets, text = pa.concat_arrays([value.cast(pa.large_string())]).buffers()
@@ -86,33 +140,60 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if hasattr(value, "tocsr"):
         rows = value.tocsr()
         parts = [member(part) for part in (rows.data, rows.indices, rows.indptr)]
-        return {"sparse": [parts, list(map(int, rows.shape)), value.format]}
+        layout = value.format if value.format in _SPARSE_LAYOUTS else "csr"
+        return {"sparse": [parts, list(map(int, rows.shape)), layout]}
     raise PaneError(f"A model file cannot hold a {type(value).__name__} without pickle.")
 
 
-def _decode(value: Any, arrays: Any, device: Any) -> Any:
+def _encode_key(key: object) -> object:
+    plain = key.item() if isinstance(key, np.generic) else key
+    if not isinstance(plain, bool | int | float | str | None):
+        raise PaneError(f"A model file cannot hold a {type(key).__name__} as a key.")
+    return plain
+
+
+def _decode(value: Any, archive: Archive, device: torch.device | str | None, depth: int = 0) -> Any:
+    if depth > MOST_DEPTH:
+        raise ValueError("nested too deep")
     if isinstance(value, list):
-        return [_decode(each, arrays, device) for each in value]
+        return [_decode(each, archive, device, depth + 1) for each in value]
     if not isinstance(value, dict):
         return value
     match value:
         case {"pairs": pairs}:
-            return {key: _decode(each, arrays, device) for key, each in pairs}
+            return {key: _decode(each, archive, device, depth + 1) for key, each in pairs}
         case {"tensor": name}:
-            return torch.from_numpy(arrays[name]).to(device)
+            return torch.from_numpy(archive.take(name)).to(device)
         case {"array": name}:
-            return arrays[name]
+            return archive.take(name)
         case {"matrix": name}:
-            return np.asmatrix(arrays[name])
-        case {"texts": names}:
-            ends, text = (arrays[name] for name in names)
-            texts = pa.LargeStringArray.from_buffers(
-                len(ends) - 1, *map(pa.py_buffer, (ends, text))
-            )
-            texts.validate(full=True)
-            return texts
-        case {"sparse": [names, shape, layout]}:
-            from scipy.sparse import csr_matrix
+            return np.asmatrix(archive.take(name))
+        case {"texts": [ends, text]}:
+            return _texts(archive.take(ends), archive.take(text))
+        case {"sparse": [names, [n_rows, n_columns], layout]} if layout in _SPARSE_LAYOUTS:
+            if layout == "csc" and n_columns > max(archive.n_bytes, _FREE_COLUMNS):
+                raise ValueError("too many columns")
+            values, columns, offsets = map(archive.take, names)
+            return _sparse_rows(values, columns, offsets, (n_rows, n_columns)).asformat(layout)
+    raise ValueError("an unknown kind of value")
 
-            return csr_matrix(tuple(arrays[name] for name in names), tuple(shape)).asformat(layout)
-    raise KeyError(*value)
+
+def _texts(ends: np.ndarray, text: np.ndarray) -> pa.Array:
+    if ends.dtype != np.int64 or ends.ndim != 1 or ends[-1] != text.nbytes:
+        raise ValueError("the offsets do not fit the text")
+    texts = pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(text))
+    texts.validate(full=True)
+    return texts
+
+
+def _sparse_rows(
+    values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]
+) -> Any:
+    """SciPy's compiled code trusts the indices, and would read and write out of bounds."""
+    from scipy.sparse import csr_matrix
+
+    if columns.dtype.kind != "i" or offsets.dtype.kind != "i" or (offsets[1:] < offsets[:-1]).any():
+        raise ValueError("bad indices")
+    matrix = csr_matrix((values, columns, offsets), shape)
+    matrix.check_format(full_check=True)
+    return matrix
