@@ -4,7 +4,8 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -14,11 +15,15 @@ import torch
 from torch import distributed, multiprocessing
 
 from recbole_pane.errors import PaneError
-from recbole_pane.settings.config import file_settings
+from recbole_pane.files import exit_on_sigterm
+from recbole_pane.machine import choose_device
+from recbole_pane.settings.config import ConfigFiles, file_settings
 
 Job = Callable[..., dict[str, Any]]
 
 _TIMEOUT = timedelta(minutes=30)
+# For a worker to remove its draft. One that waits in NCCL sees no signal, and is then killed.
+_GRACE_SECONDS = 2
 _ADVICE = "The last model file is whole: carry on with --resume."
 
 
@@ -34,22 +39,24 @@ class Workers:
 
     @classmethod
     def take_from(cls, settings: dict[str, Any]) -> "Workers":
+        """Remove the workers' own settings from `settings`."""
         given = {name: settings.pop(name) for name in cls.__dataclass_fields__ if name in settings}
         try:
             typed: dict[str, Any] = {k: str(v) if k == "ip" else int(v) for k, v in given.items()}
             workers = cls(**typed)
         except (TypeError, ValueError):
             raise PaneError(
-                "nproc, world_size, port and group_offset must be whole numbers."
+                "--nproc, --world_size, --port and --group_offset must be whole numbers."
             ) from None
         if not 0 <= workers.group_offset < workers.group_offset + workers.nproc <= workers.total:
             raise PaneError(
-                "nproc must be at least 1, and group_offset + nproc at most world_size."
+                "--nproc must be at least 1, and --group_offset plus --nproc at most --world_size."
             )
         return workers
 
     @property
     def total(self) -> int:
+        """The processes on all machines."""
         return self.world_size if self.world_size > 0 else self.nproc
 
     def run(self, job: Job, *arguments: Any) -> dict[str, Any]:
@@ -60,7 +67,7 @@ class Workers:
             return job(*arguments)
         with tempfile.TemporaryDirectory() as folder:
             try:
-                multiprocessing.spawn(self._child, (Path(folder), job, arguments), self.nproc)
+                self._spawn(Path(folder), job, arguments)
             except multiprocessing.ProcessExitedException as error:
                 causes = sorted(
                     Path(folder).glob("error-*"), key=lambda path: path.stat().st_mtime_ns
@@ -72,6 +79,21 @@ class Workers:
                 raise PaneError(causes[0].read_text(encoding="utf-8")) from None
             return json.loads(Path(folder, "result-0").read_text(encoding="utf-8"))
 
+    def _spawn(self, folder: Path, job: Job, arguments: tuple[Any, ...]) -> None:
+        children = multiprocessing.spawn(
+            self._child, (folder, job, arguments), self.nproc, join=False
+        )
+        try:
+            while not children.join(grace_period=_GRACE_SECONDS):
+                pass
+        finally:
+            # If this process is interrupted, it would otherwise wait for them as it exits.
+            for child in children.processes:
+                child.terminate()
+            for child in children.processes:
+                child.join(_GRACE_SECONDS)
+                child.kill()
+
     def _child(self, index: int, folder: Path, job: Job, arguments: tuple[Any, ...]) -> None:
         torch.set_num_threads(max(1, torch.get_num_threads() // self.nproc))
         group = {
@@ -80,7 +102,8 @@ class Workers:
             "world_size": self.total,
         }
         try:
-            result = _work(index, group, job, *arguments)
+            with exit_on_sigterm():
+                result = _work(index, group, job, *arguments)
         except PaneError as error:
             (folder / f"error-{index}").write_text(str(error), encoding="utf-8")
             raise SystemExit(1) from None
@@ -93,27 +116,39 @@ def _work(
     job: Job,
     model: str,
     dataset: str,
-    config_files: Any,
+    config_files: ConfigFiles,
     settings: dict[str, Any],
     *rest: Any,
 ) -> dict[str, Any]:
     given = {**file_settings(config_files), **settings}
     wants_gpu = str(given.get("use_gpu")).lower() != "false" and given.get("gpu_id") != ""
-    on_gpu = wants_gpu and torch.cuda.is_available()
+    on_gpu = wants_gpu and choose_device(None).type == "cuda"
     if on_gpu:
         gpus = re.findall(r"\d+", str(given.get("gpu_id", ""))) or range(index + 1)
         if index >= len(gpus):
-            raise PaneError("gpu_id must list a GPU for each process on this machine.")
+            raise PaneError("--gpu_id must list a GPU for each process on this machine.")
         settings = {**settings, "gpu_id": int(gpus[index])}
     try:
-        distributed.init_process_group("nccl" if on_gpu else "gloo", timeout=_TIMEOUT, **group)
-        return job(model, dataset, config_files, settings, *rest)
+        with _process_group("nccl" if on_gpu else "gloo", group):
+            return job(model, dataset, config_files, settings, *rest)
     except RuntimeError as error:
         # Gloo reports a lost peer as a plain RuntimeError.
         if not (isinstance(error, distributed.DistError) or "gloo" in str(error)):
             raise
         cause = str(error).splitlines()[0].rpartition("] ")[2].partition(". ")[0]
         raise PaneError(f"Lost touch with another worker ({cause}). {_ADVICE}") from error
+
+
+@contextmanager
+def _process_group(backend: str, group: dict[str, Any]) -> Iterator[None]:
+    distributed.init_process_group(backend, timeout=_TIMEOUT, **group)
+    try:
+        yield
+    except BaseException:
+        if backend == "nccl":
+            # An orderly end would wait for the other ranks, which are waiting for this one.
+            distributed.distributed_c10d._abort_process_group()
+        raise
     finally:
         if distributed.is_initialized():
             distributed.destroy_process_group()

@@ -1,24 +1,24 @@
 """The two sparse-dense products that every graph model here is made of."""
 
-import shutil
-import sysconfig
 import warnings
 from functools import cache, cached_property
-from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+from recbole_pane.nn.sparse.triton_support import has_triton
 
 
 @cache
-def _has_triton() -> bool:
-    """Triton builds its launcher with a C compiler and Python's headers."""
-    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
-    return bool(find_spec("triton") and has_headers and any(map(shutil.which, ("gcc", "clang"))))
+def _spend_beta_warning() -> None:
+    """PyTorch warns once in a process that CSR tensors are in beta. Let that be here, unheard."""
+    offsets = torch.zeros(1, dtype=torch.int32)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        torch.sparse_csr_tensor(
+            offsets, offsets[:0], torch.zeros(0), (0, 0), check_invariants=False
+        )
 
 
 def row_offsets(sorted_rows: Tensor, n_rows: int) -> Tensor:
@@ -74,7 +74,8 @@ class SparsePattern:
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """left[row] · right[column] for each entry."""
-        left, right = left.contiguous(), right.contiguous()
+        left = left.contiguous()
+        right = right.contiguous()
         if self._runs_on_triton(left):
             from recbole_pane.nn.sparse.triton_kernels import dots
 
@@ -83,6 +84,7 @@ class SparsePattern:
             # Only repeated entries can outnumber the cells, and PyTorch's product refuses that.
             rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(self.columns))
             return (left @ right.T)[rows, self.columns]
+        _spend_beta_warning()
         values = left.new_zeros(len(self.columns))
         shape = len(left), len(right)
         out = torch.sparse_csr_tensor(
@@ -91,8 +93,8 @@ class SparsePattern:
         return torch.sparse.sampled_addmm(out, left, right.T, beta=0, out=out).values().detach()
 
     def _runs_on_triton(self, dense: Tensor) -> bool:
-        usable = dense.is_cuda and _has_triton() and dense.dtype == torch.float32
-        return usable and len(self.columns) > 0
+        is_suitable = dense.is_cuda and dense.dtype == torch.float32 and len(self.columns) > 0
+        return is_suitable and has_triton(dense.device)
 
     @cached_property
     def _segments(self) -> Tensor:
@@ -107,6 +109,7 @@ def pair_keys(users: Tensor, items: Tensor) -> Tensor:
 
 
 def contains(sorted_keys: Tensor, keys: Tensor) -> Tensor:
+    """Whether each of `keys` is among `sorted_keys`."""
     if not len(sorted_keys):
         return torch.zeros_like(keys, dtype=torch.bool)
     places = torch.searchsorted(sorted_keys, keys).clamp_(max=len(sorted_keys) - 1)

@@ -33,7 +33,9 @@ def _add_product(  # type: ignore[no-untyped-def]
     spans, columns, values, dense, out, width: tl.constexpr, lanes: tl.constexpr, tile: tl.constexpr
 ):
     span = spans + 3 * tl.program_id(0).to(tl.int64)
-    row, start, end = tl.load(span), tl.load(span + 1), tl.load(span + 2)
+    row = tl.load(span)
+    start = tl.load(span + 1)
+    end = tl.load(span + 2)
     lane = tl.program_id(1) * lanes + tl.arange(0, lanes)
     total = tl.zeros((tile, lanes), dtype=tl.float32)
     for first in range(start, end, tile):
@@ -52,7 +54,9 @@ def _dots(  # type: ignore[no-untyped-def]
     spans, columns, left, right, out, width: tl.constexpr, lanes: tl.constexpr, tile: tl.constexpr
 ):
     span = spans + 3 * tl.program_id(0).to(tl.int64)
-    row, start, end = tl.load(span), tl.load(span + 1), tl.load(span + 2)
+    row = tl.load(span)
+    start = tl.load(span + 1)
+    end = tl.load(span + 2)
     lane = tl.arange(0, lanes)
     own = tl.load(left + row * width + lane, mask=lane < width, other=0.0)
     for first in range(start, end, tile):
@@ -64,6 +68,7 @@ def _dots(  # type: ignore[no-untyped-def]
 
 
 def add_product(out: Tensor, spans: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> None:
+    """out += matrix @ dense, for the matrix with these `segments`, `columns` and `values`."""
     width = dense.shape[1]
     lanes = min(64, triton.next_power_of_2(width))
     grid = (len(spans), triton.cdiv(width, lanes))
@@ -72,6 +77,7 @@ def add_product(out: Tensor, spans: Tensor, columns: Tensor, values: Tensor, den
 
 
 def dots(spans: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """left[row] · right[column] for each entry of the pattern with these `segments`."""
     width = left.shape[1]
     lanes = triton.next_power_of_2(width)
     out = left.new_empty(len(columns))
