@@ -1,4 +1,4 @@
-"""Repairs to RecBole's `Dataset`."""
+"""Repairs to RecBole's `Dataset` and loaders."""
 
 import warnings
 from pathlib import Path
@@ -55,7 +55,8 @@ def patch_for_pandas_3(module: Any) -> None:
             )
 
     module.pd = Overlay(pd, read_csv=read_csv)
-    dataset._fill_nan, dataset._remap = fill_nan, remap
+    dataset._fill_nan = fill_nan
+    dataset._remap = remap
 
 
 def patch_download(module: Any) -> None:
@@ -73,3 +74,8 @@ def patch_download(module: Any) -> None:
         download_dataset(url, Path(self.dataset_path), self.dataset_name)
 
     module.Dataset._download = download
+
+
+def patch_knowledge_loader(module: Any) -> None:
+    """Every loader but that of the knowledge-based models offers its `dataset`."""
+    module.KnowledgeBasedDataLoader.dataset = property(lambda self: self._dataset)

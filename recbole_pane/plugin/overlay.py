@@ -4,7 +4,9 @@ from typing import Any
 
 
 class Overlay:
-    def __init__(self, library: Any, **replacements: Any) -> None:
+    """Stands for `library`, with `replacements` in place of its attributes of those names."""
+
+    def __init__(self, library: object, **replacements: object) -> None:
         self._library = library
         vars(self).update(replacements)
 

@@ -6,6 +6,7 @@ from recbole_pane.plugin.overlay import Overlay
 
 
 def patch_hyper_tuning(module: Any) -> None:
+    """`HyperTuning` evaluates its file, and draws in a way that hyperopt no longer takes."""
     import numpy as np
 
     tuning = module.HyperTuning
