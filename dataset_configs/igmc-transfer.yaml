@@ -1,4 +1,4 @@
-# For --config_files: an IGMC that is meant for other, sparser data.
+# For run_recbole --config_files: an IGMC that is meant for other, sparser data.
 # Trained on MovieLens 100K, and chosen on Douban's validation rows.
 max_nodes_per_hop: 60
 edge_dropout: 0.95

@@ -18,3 +18,10 @@ stopping_step: 3
 mask_valid: false               # so the model file's history is the graph that was trained on
 metrics: [RMSE, MAE]
 valid_metric: RMSE
+
+# What `fit` puts in place of the above, for a model that also serves other, sparser data.
+fit_defaults:
+  max_nodes_per_hop: 60
+  edge_dropout: 0.95
+  adjacent_rating_weight: 0
+  averaged_checkpoints: 1

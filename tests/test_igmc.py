@@ -9,7 +9,10 @@ from helpers import assert_close, make_ratings, pairs_of, random_graph, trained,
 import recbole_pane
 from recbole_pane import PaneError, RatingPredictor
 from recbole_pane.cli.main import main
+from recbole_pane.models.base import DataSize
+from recbole_pane.models.igmc import IGMC
 from recbole_pane.nn.igmc import subgraphs as extraction
+from recbole_pane.nn.igmc.calibration import Blend
 from recbole_pane.nn.igmc.rgcn import IGMCNetwork
 from recbole_pane.nn.igmc.subgraphs import RatingGraph
 
@@ -213,7 +216,7 @@ def test_predict_serves_strangers_on_any_scale(igmc_file, strangers, factor):
     assert Path("p.png").stat().st_size > 0
 
 
-def test_calibration_mends_the_offset_of_a_history(igmc_file, strangers):
+def test_calibration_corrects_the_offset_of_a_history(igmc_file, strangers):
     predictor, (pairs, history) = RatingPredictor.load(igmc_file), strangers
     ensemble = predictor._ensemble
     for weights in ensemble.checkpoints:
@@ -225,6 +228,64 @@ def test_calibration_mends_the_offset_of_a_history(igmc_file, strangers):
         for wanted in (True, False)
     )
     assert abs(calibrated) < 0.15 < 0.3 < plain
+
+
+def test_a_useless_network_gives_way_to_the_biases(igmc_file):
+    random = np.random.default_rng(0)
+    frame = make_ratings(seed=6).sample(frac=1, random_state=0)
+    design = pd.get_dummies(frame[["user_id", "item_id"]]).to_numpy(float)
+    stars = 3 + design @ random.normal(0, 0.4, design.shape[1]) + random.normal(0, 0.4, len(frame))
+    frame["rating"] = stars = stars.clip(1, 5)
+    known = design[400:]
+    mean = stars[400:].mean()
+    # A penalty of 1 is the best there is, since the noise and the biases have one variance.
+    biases = np.linalg.solve(
+        known.T @ known + np.eye(design.shape[1]), known.T @ (stars[400:] - mean)
+    )
+    best = np.linalg.norm(mean + design[:400] @ biases - stars[:400])
+    predictor = RatingPredictor.load(igmc_file)
+    for weights in predictor._ensemble.checkpoints:
+        weights["output.weight"].normal_()
+    calibrated, plain = (
+        predictor.predict(frame[:400], frame[400:], calibrate=wanted)["rating"] - stars[:400]
+        for wanted in (True, False)
+    )
+    assert np.linalg.norm(calibrated) < 1.01 * best < 0.7 * np.linalg.norm(plain)
+
+
+def test_the_blend_takes_what_the_network_adds():
+    by_biases, hidden, noise = torch.randn(3, 2000, dtype=torch.float64)
+    by_network = 7 + 3 * (by_biases + hidden)
+    blend = Blend.fit(by_network, by_biases, by_biases + hidden + noise / 10)
+    assert (blend.correction(by_network, by_biases) - hidden).std() < 0.02
+
+
+def test_a_history_of_one_rating_predicts_that_rating(igmc_file, strangers):
+    pairs, history = strangers
+    predicted = RatingPredictor.load(igmc_file).predict(pairs, history[:1].assign(rating=4.5))
+    assert set(predicted["rating"]) == {4.5}
+
+
+@pytest.mark.parametrize("stars", [[4.5], [4.5, 5]])
+def test_a_value_inside_the_models_range_is_on_its_scale(igmc_file, ratings, stars):
+    predictor = RatingPredictor.load(igmc_file)
+    pairs = ratings[::20]
+    added = pd.DataFrame({"user_id": "new", "item_id": ["i1", "i2"][: len(stars)], "rating": stars})
+    extended = predictor.predict(pairs, added, extend=True)["rating"]
+    whole_stars = added.assign(rating=added["rating"] // 1)
+    assert extended.equals(predictor.predict(pairs, whole_stars, extend=True)["rating"])
+    assert extended.min() < 3
+    with pytest.raises(PaneError, match="scale"):
+        predictor.predict(pairs, added.assign(rating=added["rating"] * 2), extend=True)
+
+
+def test_the_memory_estimate_covers_evaluation():
+    settings = {"max_nodes_per_hop": 200, "hops": 1, "hidden_size_list": [32] * 4}
+    settings |= {"train_batch_size": 1, "device": torch.device("cuda")}
+    ml_1m = DataSize(6041, 3707, 800_000)
+    # The measured peaks of evaluating ML-1M: 1,024 pairs at once, and 128.
+    assert IGMC.memory_needed(settings, ml_1m)[0] > 1.27e9
+    assert IGMC.memory_needed(settings | {"device": torch.device("cpu")}, ml_1m)[0] > 0.15e9
 
 
 def test_the_served_ratings_are_the_evaluators(toy):

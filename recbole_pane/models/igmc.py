@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_pane.models.base import DataSize, PaneModel
-from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
+from recbole_pane.nn.igmc.ensemble import PAIRS_AT_ONCE, Ensemble, build_network
 from recbole_pane.nn.igmc.rating_scale import MOST_RELATIONS, RatingScale
 from recbole_pane.nn.igmc.subgraphs import RatingGraph
 from recbole_pane.settings.schema import DropRate, Settings, Width
@@ -64,9 +64,10 @@ class IGMC(PaneModel):
             )
         )
         per_pair += 100 * users * size.ratings // size.users
-        return per_pair * config[
-            "train_batch_size"
-        ] + 80 * size.ratings, "Lower train_batch_size or max_nodes_per_hop."
+        # Evaluation keeps nothing for gradients, so a pair costs it a third as much.
+        pairs = max(config["train_batch_size"], PAIRS_AT_ONCE[config["device"].type] // 3)
+        advice = "Lower --max_nodes_per_hop or --train_batch_size."
+        return per_pair * pairs + 80 * size.ratings, advice
 
     def begin_epoch(self, epoch: int) -> None:
         if epoch and epoch % self.settings.checkpoint_step == 0:

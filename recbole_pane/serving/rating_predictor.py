@@ -13,12 +13,13 @@ from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.ratings import read_ratings, read_text_columns
 from recbole_pane.data.rows import Rows
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.files import PathLike, check_writable
+from recbole_pane.machine import choose_device
 from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
-from recbole_pane.nn.igmc.rating_scale import MOST_RELATIONS, RatingScale
-from recbole_pane.nn.igmc.subgraphs import RatingGraph
+from recbole_pane.nn.igmc.rating_scale import RatingScale
+from recbole_pane.nn.igmc.subgraphs import RatingGraph, Subgraphs
 from recbole_pane.nn.sparse.graph import Graph
-from recbole_pane.serving.catalogue import Ids, choose_device
+from recbole_pane.serving.catalogue import Ids
 from recbole_pane.serving.served_model import read_for_serving
 
 logger = getLogger(__name__)
@@ -36,16 +37,22 @@ class _Request:
 
 
 class RatingPredictor:
+    """Predicts ratings with a trained IGMC. Make one with `load` or `recbole_pane.fit`."""
+
     def __init__(self, saved: dict[str, Any], device: torch.device) -> None:
-        settings, final = saved["config"], saved["other_parameter"]
-        scale, self._device, self._saved = RatingScale(**final["scale"]), device, saved
+        self._device = device
+        self._saved = saved
+        settings = saved["config"]
+        final = saved["other_parameter"]
+        scale = RatingScale(**final["scale"])
         network = build_network(settings, scale).to(device)
         self._ensemble = Ensemble(
             network, final["checkpoints"], scale, settings["hops"], settings["max_nodes_per_hop"]
         )
 
     @classmethod
-    def load(cls, path: PathLike, device: Any = None) -> Self:
+    def load(cls, path: PathLike, device: str | torch.device | None = None) -> Self:
+        """Open the model file at `path` on `device`: by default a GPU, if there is one."""
         device = choose_device(device)
         return cls(read_for_serving(path, "IGMC", device), device)
 
@@ -62,22 +69,32 @@ class RatingPredictor:
     ) -> pd.DataFrame:
         """user_id, item_id and rating for each pair.
 
-        The graph is `history`; the training ratings if there is none; both with `extend`.
-        `scale` is the history's lowest and highest possible rating. By default it is the
-        model's own if every rating fits that, and else the history's range. `calibrate` rescales
-        the output to suit a history that stands alone. `picture` gets the subgraphs of the highest
-        and lowest predictions. Other keywords are the files' `Layout`.
+        Args:
+            pairs: The users and items to predict.
+            history: The known ratings; by default the training ratings.
+            extend: Add `history` to the training ratings.
+            scale: The history's lowest and highest possible rating. By default it is the model's
+                own if every rating lies within that, and else the history's range.
+            calibrate: Blend the network with the user and item biases of a history that stands
+                alone.
+            picture: A file for the subgraphs of the highest and the lowest predictions.
+            layout: The files' `Layout`.
         """
+        if picture is not None:
+            check_writable(picture, pairs, history, kind="picture")
         request = self._request(pairs, history, extend, scale, Layout(**layout))
-        ensemble = self._ensemble
         if calibrate and history is not None and not extend:
-            ensemble = ensemble.calibrated(request.graph, request.ratings)
-        ratings = ensemble.predict(request.graph, request.users, request.items).cpu().numpy()
+            predicted = self._ensemble.predict_calibrated(
+                request.graph, request.ratings, request.users, request.items
+            )
+        else:
+            predicted = self._ensemble.predict(request.graph, request.users, request.items)
+        ratings = predicted.cpu().numpy()
         table = request.pairs.assign(rating=ratings * request.stretch + request.shift)
         if picture is not None:
             from recbole_pane.serving.subgraph_picture import draw_extremes
 
-            def subgraph(row: int) -> Any:
+            def subgraph(row: int) -> Subgraphs:
                 return self._ensemble.subgraphs(
                     request.graph, request.users[[row]], request.items[[row]]
                 )
@@ -87,18 +104,20 @@ class RatingPredictor:
         return table
 
     def _request(
-        self, pairs: Table, history: Table | None, extend: bool, scale: Any, layout: Layout
+        self,
+        pairs: Table,
+        history: Table | None,
+        extend: bool,
+        scale: tuple[float, float] | None,
+        layout: Layout,
     ) -> _Request:
         names = read_text_columns(pairs, replace(layout, rating=None, time=None), ["user", "item"])
         asked = pd.DataFrame(dict(zip(("user_id", "item_id"), names, strict=True)))
-        known, stretch, shift = (
-            [self._training_ratings()] if history is None or extend else [],
-            1.0,
-            0.0,
-        )
+        known = [self._training_ratings()] if history is None or extend else []
+        stretch, shift = 1.0, 0.0
         if history is not None:
             given = read_ratings(history, layout).frame[["user_id", "item_id", "rating"]]
-            stretch, shift = self._scale_of(given["rating"].to_numpy(np.float32), scale)
+            stretch, shift = self._scale_of(given["rating"].to_numpy(np.float32), scale, extend)
             known.append(given.assign(rating=(given["rating"] - shift) / stretch))
         rated = pd.concat(known)
         users, items = (
@@ -107,13 +126,12 @@ class RatingPredictor:
             ).to(self._device)
             for field in ("user_id", "item_id")
         )
-        n, ratings = (
-            len(rated),
-            torch.tensor(rated["rating"].to_numpy(np.float32), device=self._device),
-        )
+        n = len(rated)
+        ratings = torch.tensor(rated["rating"].to_numpy(np.float32), device=self._device)
         rows = Rows(users[:n], items[:n], ratings, torch.zeros_like(ratings)).in_order()
-        if blind := int(((users[n:] > users[:n].max()) | (items[n:] > items[:n].max())).sum()):
-            logger.warning("%d pairs have a user or an item with no rating to go on.", blind)
+        n_blind = int(((users[n:] > users[:n].max()) | (items[n:] > items[:n].max())).sum())
+        if n_blind:
+            logger.warning("%d pairs have a user or an item with no rating to go on.", n_blind)
         graph = Graph(rows.users, rows.items, int(users.max()) + 1, int(items.max()) + 1)
         edges = RatingGraph(graph, self._ensemble.scale.relations(rows.ratings))
         return _Request(asked, users[n:], items[n:], edges, rows.ratings, stretch, shift)
@@ -127,22 +145,20 @@ class RatingPredictor:
         return pd.DataFrame(ids | {"rating": rows["ratings"]})
 
     def _scale_of(
-        self, ratings: np.ndarray, scale: tuple[float, float] | None
+        self, ratings: np.ndarray, scale: tuple[float, float] | None, extend: bool
     ) -> tuple[float, float]:
+        """The stretch and the shift that take the model's scale to the history's."""
         levels = self._ensemble.scale.levels
-        is_binned = len(self._saved["history"]["ratings"].unique()) > MOST_RELATIONS
-        fits = (
-            (ratings >= levels[0]) & (ratings <= levels[-1])
-            if is_binned
-            else np.isin(ratings, levels)
-        )
-        if scale is None and fits.all():
+        if scale is None and levels[0] <= ratings.min() and ratings.max() <= levels[-1]:
             return 1.0, 0.0
         low, high = scale or (float(ratings.min()), float(ratings.max()))
-        if not (low <= ratings.min() and ratings.max() <= high and low < high):
+        # A few further ratings do not show their scale, and every prediction would be put on it.
+        is_unknown = extend and scale is None
+        if is_unknown or not (low <= ratings.min() and ratings.max() <= high and low < high):
             raise PaneError(
-                f"The history's ratings run from {ratings.min():g} to {ratings.max():g}. Give the "
-                "lowest and the highest possible rating as --scale LOW HIGH."
+                f"The history's ratings run from {ratings.min():g} to {ratings.max():g}, and the "
+                f"model's from {levels[0]:g} to {levels[-1]:g}. Give the history's lowest and "
+                "highest possible rating with --scale."
             )
         logger.warning(
             "Mapping the scale %g to %g onto the model's %g to %g.",

@@ -30,7 +30,13 @@ class RatingScale:
         return torch.bucketize(ratings, (levels[1:] + levels[:-1]) / 2)
 
     def standardised(self, ratings: Tensor) -> Tensor:
+        """The `ratings` as the network's targets."""
         return (ratings - self.mean) / self.spread
 
     def ratings(self, outputs: Tensor) -> Tensor:
-        return (outputs * self.spread + self.mean).clamp(self.levels[0], self.levels[-1])
+        """The network's `outputs` as ratings."""
+        return self.clamped(outputs * self.spread + self.mean)
+
+    def clamped(self, ratings: Tensor) -> Tensor:
+        """The `ratings`, kept between the lowest and the highest level."""
+        return ratings.clamp(self.levels[0], self.levels[-1])
