@@ -1,35 +1,57 @@
 """A user's file as a RecBole data set."""
 
+import os
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import yaml
 
 from recbole_pane.data.reading.atomic import write_interactions
-from recbole_pane.data.reading.layout import Layout, Table
+from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
 from recbole_pane.data.reading.ratings import read_ratings
+from recbole_pane.data.reading.tables import input_paths
+from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, check_writable, write_text
 from recbole_pane.settings.layers import SIGNS_FILE
 
 
 def import_ratings(
-    table: Table, name: str, data_path: PathLike = "dataset", **layout: Any
+    table: Table, name: str, data_path: PathLike = "dataset", **layout: Unpack[LayoutOptions]
 ) -> list[str]:
     """Write `data_path/name/name.inter`, and return an account of what was understood.
 
-    The keywords are the fields of `Layout`. Thresholds that the scale does not imply are kept
-    beside the file, where training finds them.
+    Thresholds that the scale does not imply are kept beside the file, where training finds them.
+
+    Args:
+        table: Ratings or a log of events.
+        name: The data set's name.
+        data_path: The folder of data sets.
+        **layout: How to read `table`: the fields of `Layout`.
     """
-    if Path(name).name != name or name in ("", ".."):
-        raise PaneError(f"name is {name!r}, but must be a plain name with no folder in it.")
+    if not isinstance(name, str) or Path(name).name != name or name in ("", ".."):
+        raise PaneError(f"--name is {name!r}, but must be a plain name with no folder in it.")
+    if not isinstance(data_path, str | os.PathLike):
+        raise PaneError(f"--data_path is {data_path!r}, but must be a path.")
     target = Path(data_path, name, f"{name}.inter")
-    check_writable(target, table)
-    ratings = read_ratings(table, Layout(**layout))
-    write_interactions(target, ratings.frame)
-    if declared := ratings.declared:
-        thresholds = {"like_threshold": declared.like, "dislike_threshold": declared.dislike}
-        write_text(target.with_name(SIGNS_FILE), yaml.safe_dump(thresholds))
-    else:
-        target.with_name(SIGNS_FILE).unlink(missing_ok=True)
+    check_writable(target, *input_paths(table))
+    ratings = read_ratings(table, Layout.of(layout))
+    frame = ratings.frame
+    if ratings.file_times is not None:
+        frame = frame.assign(timestamp=ratings.file_times)
+    write_interactions(target, frame)
+    _keep_thresholds(target.with_name(SIGNS_FILE), ratings.declared)
     return [*ratings.account(), f"Wrote {target}"]
+
+
+def _keep_thresholds(path: Path, thresholds: Thresholds | None) -> None:
+    if thresholds is None:
+        path.unlink(missing_ok=True)
+        return
+    settings = {
+        "like_threshold": thresholds.like,
+        "dislike_threshold": thresholds.dislike,
+        "seen_rating": thresholds.seen,
+    }
+    kept = {name: float(value) for name, value in settings.items() if value is not None}
+    write_text(path, yaml.safe_dump(kept))

@@ -1,93 +1,184 @@
 """RecBole's `.inter` files."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from logging import getLogger
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
 from recbole_pane.data.reading import values
-from recbole_pane.data.reading.delimited import SEPARATORS, Delimited
+from recbole_pane.data.reading.dates import read_times
+from recbole_pane.data.reading.delimited import Delimited
+from recbole_pane.data.reading.header import SEPARATORS, Expectation
+from recbole_pane.data.reading.opening import as_utf8, read_bytes, within_memory
+from recbole_pane.data.reading.roles import might_be_rating
+from recbole_pane.data.reading.source import SKIP_HINT, Source
+from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
 
+WEIGHT_FIELD = "weight"
 _ROWS_AT_ONCE = 2**20
+_IMPORT_HINT = "`recbole-pane import` with --skip_bad_rows writes the file without such rows."
 
 
-def read_interactions(path: Path, config: Any, required: list[str]) -> pd.DataFrame:
-    """The `required` fields, the time, and the token and float fields that `load_col` names."""
-    source = Delimited(
-        path,
-        config["encoding"] or "utf-8",
-        (config["field_separator"], *SEPARATORS),
-        2,
-        lambda cells: sum(cell.lower().endswith((":token", ":float")) for cell in cells) > 1,
-    )
-    if not source.has_header:
+@dataclass(frozen=True)
+class AtomicFields:
+    """How to read an `.inter` file.
+
+    Args:
+        user: The name of the user field.
+        item: The name of the item field.
+        rating: The name of the rating field.
+        time: The name of the time field.
+        separator: The likeliest separator.
+        encoding: The encoding, if it is not UTF-8.
+        listed: The other token and float fields to load, or "*" for all.
+    """
+
+    user: str = "user_id"
+    item: str = "item_id"
+    rating: str | None = "rating"
+    time: str | None = "timestamp"
+    separator: str = "\t"
+    encoding: str | None = None
+    listed: list[str] | Literal["*"] = "*"
+
+
+@within_memory()
+def read_interactions(
+    path: Path, fields: AtomicFields, required: list[str], *, asks_about_rating: bool = False
+) -> pd.DataFrame:
+    """The file's required and listed fields, and its rating, time and weight if it has them.
+
+    Tokens are categoricals. Times are the file's own numbers, and dates are seconds: int64 if all
+    are whole, and else float64 with NaN for a gap. Whole times that float64 would round stay
+    int64, with NO_TIME for a gap.
+
+    Args:
+        path: An `.inter` file.
+        fields: How to read it.
+        required: The fields that it must have.
+        asks_about_rating: Whether, with no rating field, a float field that might be one is an
+            error.
+    """
+    content = as_utf8(str(path), read_bytes(path), fields.encoding or "utf-8")
+    separators = tuple(dict.fromkeys([fields.separator or "\t", *SEPARATORS]))
+    source = Delimited(str(path), content, Expectation(_is_typed, separators))
+    if not source.has_header or not any(map(_is_typed, source.names)):
         raise PaneError(
             f"{path} has no header such as 'user_id:token item_id:token rating:float'. "
             "`recbole-pane import` turns a plain file into a data set."
         )
-    header = [name.lower().partition(":")[::2] for name in source.names]
-    kinds = {name: kind for name, kind in header if kind in ("token", "float")}
-    listed = (config["load_col"] or {}).get("inter", "*")
-    fields = [
-        *required,
-        config["TIME_FIELD"],
-        config["RATING_FIELD"],
-        *(kinds if listed == "*" else listed),
-    ]
-    for field in required:
-        if field.lower() not in kinds:
-            raise PaneError(
-                f"{path} has no {field!r} column; its columns are {', '.join(source.names)}. "
-                "USER_ID_FIELD, ITEM_ID_FIELD and RATING_FIELD name the ones to use."
-            )
-    present = {
-        str(field).lower(): field for field in reversed(fields) if str(field).lower() in kinds
-    }
-    names = [name for name in kinds if name in present]
-    columns = source.read([[name for name, _ in header].index(name) for name in names])
-    table = {}
-    for name in names:
-        field, column = present[name], columns.pop(0)
-        if field == config["TIME_FIELD"]:
-            table[field] = values.times(source, column, None, None)
-        elif field in required[:2] or (kinds[name] == "token" and field != config["RATING_FIELD"]):
-            table[field] = values.ids(source, column, field)
-        else:
-            table[field] = values.numbers(source, column, field)
+    positions = _locate(source, fields, required)
+    if asks_about_rating and fields.rating not in positions:
+        _confirm_no_rating(source, fields)
+    try:
+        columns = dict(zip(positions, source.read(list(positions.values())), strict=True))
+        table = {
+            field: _parse(source, columns.pop(field), field, fields, source.names[position])
+            for field, position in positions.items()
+        }
+    except PaneError as error:
+        raise PaneError(str(error).replace(SKIP_HINT, _IMPORT_HINT)) from None
     for note in source.notes:
         getLogger(__name__).info("%s: %s", path, note)
     return pd.DataFrame(table, copy=False)
 
 
+def _name_and_type(cell: str) -> tuple[str, str]:
+    name, _, kind = cell.lower().partition(":")
+    return name.strip(), kind.strip()
+
+
+def _is_typed(cell: str) -> bool:
+    return _name_and_type(cell)[1] in ("token", "float")
+
+
+def _locate(source: Source, fields: AtomicFields, required: list[str]) -> dict[str, int]:
+    """The position of each field to load, under the name by which it was asked for."""
+    header = {p: _name_and_type(cell) for p, cell in enumerate(source.names) if _is_typed(cell)}
+    names = [name for name, _ in header.values()]
+    for field in required:
+        if field.lower() not in names:
+            raise PaneError(
+                f"{source.label} has no {field!r} column; its columns are "
+                f"{', '.join(source.names)}. USER_ID_FIELD, ITEM_ID_FIELD and RATING_FIELD name "
+                "the ones to use."
+            )
+    wanted = [*required, fields.user, fields.item, fields.time, fields.rating]
+    if (WEIGHT_FIELD, "float") in header.values():
+        wanted.append(WEIGHT_FIELD)
+    wanted += names if fields.listed == "*" else fields.listed
+    spellings = {field.lower(): field for field in reversed(wanted) if field}
+    for name in spellings:
+        if names.count(name) > 1:
+            raise PaneError(f"{source.label} has {names.count(name)} columns named {name!r}.")
+    return {spellings[name]: p for p, (name, _) in header.items() if name in spellings}
+
+
+def _confirm_no_rating(source: Source, fields: AtomicFields) -> None:
+    known = {str(field).lower() for field in (fields.user, fields.item, fields.time, WEIGHT_FIELD)}
+    for position, cell in enumerate(source.names):
+        name, kind = _name_and_type(cell)
+        is_candidate = kind in ("float", "") and name not in known
+        if is_candidate and might_be_rating(name, source.sample(position)):
+            raise PaneError(
+                f"{source.label} has no {fields.rating!r} column, but {cell!r} might hold ratings. "
+                f"If so, give --RATING_FIELD={name}. If every row is a like, pass the file through "
+                "`recbole-pane import` with --rating=none."
+            )
+
+
+def _parse(
+    source: Source, column: pa.ChunkedArray, field: str, fields: AtomicFields, heading: str
+) -> np.ndarray | pd.Categorical:
+    if field == fields.time:
+        return _times(source, column)
+    is_token = _name_and_type(heading)[1] == "token" and field != fields.rating
+    if is_token or field in (fields.user, fields.item):
+        return values.ids(source, column, field)
+    return values.numbers(source, column, field)
+
+
+def _times(source: Source, column: pa.ChunkedArray) -> np.ndarray:
+    numbers = read_times(source, column).plain_numbers()
+    is_known = has_time(numbers)
+    if is_known.all() or np.abs(numbers[is_known]).max(initial=0) > 2**53:
+        return numbers
+    return np.where(is_known, numbers, np.nan)
+
+
 def write_interactions(path: PathLike, frame: pd.DataFrame) -> None:
+    """Write `frame` to `path`: its categoricals as tokens, and its other columns as floats."""
     tokens = {name: _quoted(frame[name].cat.categories) for name in frame.select_dtypes("category")}
     with atomic_file(path) as file:
         header = (f"{name}:{'token' if name in tokens else 'float'}" for name in frame)
         file.write(("\t".join(header) + "\n").encode())
         for start in range(0, len(frame), _ROWS_AT_ONCE):
             rows = frame.iloc[start : start + _ROWS_AT_ONCE]
-            cells = [
-                tokens[name].take(rows[name].cat.codes.to_numpy())
-                if name in tokens
-                else _digits(rows[name])
-                for name in frame
-            ]
+            cells = [_cells(rows[name], tokens.get(name)) for name in frame]
             lines = compute.binary_join_element_wise(*cells, "\t", null_handling="replace")
             block = compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
             file.write(block[0].as_buffer())
             file.write(b"\n")
 
 
-def _digits(column: pd.Series) -> pa.Array:
-    numbers = pa.array(column.to_numpy(), from_pandas=True)
-    # Arrow writes a large float, such as a time in milliseconds, with an exponent.
-    is_whole = ((column % 1 == 0) & (column.abs() < 2**62)).all()
-    return (numbers.cast(pa.int64(), safe=False) if is_whole else numbers).cast(pa.string())
+def _cells(column: pd.Series, tokens: pa.Array | None) -> pa.Array:
+    if tokens is not None:
+        return tokens.take(column.cat.codes.to_numpy())
+    numbers = column.to_numpy()
+    is_known = has_time(numbers)
+    cells = pa.array(numbers, mask=~is_known)
+    # Arrow writes a large float with an exponent, and any float slowly.
+    with suppress(pa.ArrowInvalid):
+        cells = cells.cast(pa.int64())
+    return cells.cast(pa.string())
 
 
 def _quoted(names: pd.Index) -> pa.Array:

@@ -1,209 +1,181 @@
-"""Text with one record a line: finds the separator and the header, and leaves the rest to Arrow."""
+"""Text with one record a line. Arrow splits it where it is regular, and we do where it is not."""
 
-import csv
-import io
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from recbole_pane.data.reading.source import Source, opened_as_text
+from recbole_pane.data.reading.header import (
+    Expectation,
+    choose_separator,
+    find_table,
+    first_records,
+    with_single_spaces,
+)
+from recbole_pane.data.reading.source import SHAPE_HINT, SKIP_HINT, Source
+from recbole_pane.data.reading.splitting import Record, split_records
 from recbole_pane.errors import PaneError
 
-SEPARATORS = ("::", "\t", ";", "|", ",", " ")
 _STAND_IN = "\x1f"  # for a separator of several bytes
-_SAMPLE_LINES, _HEADER_LINES = 200, 20
-_LONGEST_LINE = 2**24
+_SAMPLE_BYTES = 2**20
+_BLOCK_BYTES = 2**24
 
 
 class Delimited(Source):
+    """A table in text.
+
+    Args:
+        label: What messages call it.
+        content: UTF-8, with plain line ends.
+        expected: What the reader expects of it.
+        skips_bad_rows: Whether a row that cannot be read is skipped, rather than an error.
+    """
+
     def __init__(
-        self,
-        path: Path,
-        encoding: str,
-        separators: tuple[str, ...],
-        fewest_columns: int,
-        is_header: Callable[[list[str]], bool],
+        self, label: str, content: bytes, expected: Expectation, skips_bad_rows: bool = False
     ) -> None:
-        super().__init__(str(path))
-        with opened_as_text(path, encoding) as file:
-            text = file.read().removeprefix("\ufeff")
-        if "\0" in text[:4096]:
-            raise PaneError(f"{path} is not plain text. If it is UTF-16, give --encoding=utf-16.")
-        sample = text[: 2**20].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-        self.separator = _choose_separator(sample, separators, fewest_columns, is_header)
-        self._delimiter = _delimiter(self.separator)
-        rows = [_cells(line, self.separator) for line in sample]
-        self._first_line = self._find_table(rows, is_header)
-        self.first_row = next((row for row in rows[self._first_line :] if any(row)), [])
-        self._data = _normalised(text, self.separator).encode()
+        super().__init__(label, skips_bad_rows)
+        sample = content[:_SAMPLE_BYTES].decode(errors="ignore")
+        self.separator = choose_separator(sample, expected)
+        start = find_table(label, first_records(sample, self.separator), expected)
+        self.names = start.names
+        self.has_header = start.has_header
+        if start.titles:
+            lines = ", ".join(str(title.line) for title in start.titles)
+            self.notes.append(f"Skipped as a title: line {lines}.")
+        if self.separator == " ":
+            content = with_single_spaces(content.decode()).encode()
+        self._content = content
+        self._first_rows = start.rows
         self._kept: np.ndarray | None = None
 
-    def _find_table(self, rows: list[list[str]], is_header: Callable[[list[str]], bool]) -> int:
-        """Set the names, and return the number of lines before the first record."""
-        filled = [number for number, row in enumerate(rows) if any(row)]
-        if not filled:
-            raise PaneError(f"{self.label} is empty.")
-        header = next(
-            (number for number in filled[:_HEADER_LINES] if is_header(rows[number])), None
-        )
-        self.has_header = header is not None
-        start = (
-            next((n for n in filled if sum(map(bool, rows[n])) > 1), filled[0])
-            if header is None
-            else header
-        )
-        if titles := [str(number + 1) for number in filled if number < start]:
-            self.notes.append(f"Skipped as a title: line {', '.join(titles)}.")
-        if self.has_header:
-            self.names = rows[start]
-            return start + 1
-        width = Counter(len(rows[n]) for n in filled if n >= start).most_common(1)[0][0]
-        self.names = [str(number + 1) for number in range(width)]
-        return start
-
-    def skip_first_row(self) -> None:
-        """For a header whose names mean nothing to us."""
-        self.names, self._first_line = self.first_row, self._first_line + 1
+    def sample(self, position: int) -> list[str]:
+        rows = (row.cells for row in self._first_rows if position < len(row.cells))
+        return [cells[position] for cells in rows if cells[position]]
 
     def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
+        if not self._first_rows:
+            return [pa.chunked_array([], pa.string()) for _ in positions]
+        columns = self._read_regular(positions) or self._read_irregular(positions)
+        columns = [compute.utf8_trim_whitespace(column) for column in columns]
+        return self._without_filler(columns, positions)
+
+    def where(self, row: int) -> str:
+        row = row if self._kept is None else int(self._kept[row])
+        rows = (record for record in self._records() if self._fits(record))
+        return f"{self.label}, line {next(islice(rows, row, None)).line}"
+
+    def _read_regular(self, positions: list[int]) -> list[pa.ChunkedArray] | None:
+        """The columns, if each line is a whole row and every quote is in its place."""
+        start = 0
+        for _ in range(self._first_rows[0].line - 1):
+            start = self._content.index(b"\n", start) + 1
+        content = self._content
+        delimiter = self.separator
+        has_quotes = len(delimiter) == 1 and content.find(b'"', start) >= 0
+        body = memoryview(content)[start:]
+        if len(delimiter.encode()) > 1:
+            if has_quotes or _STAND_IN.encode() in content:
+                return None
+            body = memoryview(content[start:].replace(delimiter.encode(), _STAND_IN.encode()))
+            delimiter = _STAND_IN
+        # Arrow's threads may outlive the call, and abort at exit if they hold a Python object.
+        stream = pa.BufferOutputStream()
+        stream.write(body)
+        buffer = stream.getvalue()
+        if not delimiter.strip("\0") or (has_quotes and not _is_well_quoted(buffer, delimiter)):
+            return None
         names = [str(position) for position in range(len(self.names))]
         wanted = [str(position) for position in positions]
-        start = 0
-        for _ in range(self._first_line):
-            start = self._data.find(b"\n", start) + 1 or len(self._data)
-        if not re.compile(rb"\S").search(self._data, start):
-            return [pa.chunked_array([], pa.string()) for _ in positions]
-        has_quotes = self._delimiter != _STAND_IN and b'"' in self._data
         try:
             table = arrow_csv.read_csv(
-                pa.py_buffer(self._data)[start:],
-                arrow_csv.ReadOptions(column_names=names, block_size=_LONGEST_LINE),
+                buffer,
+                arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
                 arrow_csv.ParseOptions(
-                    delimiter=self._delimiter,
-                    quote_char='"' if has_quotes else False,
-                    newlines_in_values=has_quotes,
-                    invalid_row_handler=lambda row: (
-                        "error" if row.text.strip(self._padding) else "skip"
-                    ),
+                    delimiter=delimiter, quote_char='"' if has_quotes else False
                 ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
                 ),
             )
-        except pa.ArrowInvalid as error:
-            self._check_every_record()
-            raise PaneError(f"Cannot read {self.label}: {error}") from error
-        # An unclosed quote would swallow the lines after it without a word.
-        if has_quotes and table.num_rows < self._data.count(b"\n", start):
-            self._check_every_record()
-        return self._without_blank_rows([_trimmed(table[name], has_quotes) for name in wanted])
+        except pa.ArrowInvalid:
+            return None
+        return table.columns
 
-    @property
-    def _padding(self) -> str:
-        return ' \t"' + self._delimiter
+    def _read_irregular(self, positions: list[int]) -> list[pa.ChunkedArray]:
+        columns: list[list[str]] = [[] for _ in positions]
+        faults = []
+        for record in self._records():
+            if self._fits(record):
+                cells = record.cells + [""] * (len(self.names) - len(record.cells))
+                for column, position in zip(columns, positions, strict=True):
+                    column.append(cells[position])
+            elif "".join(record.cells).strip():
+                faults.append(self._describe_misfit(record))
+                if not self.skips_bad_rows:
+                    raise PaneError(f"{faults[0]} {SKIP_HINT}")
+        if faults:
+            self.notes.append(f"Skipped {len(faults):,} bad rows. The first is {faults[0]}")
+        return [pa.chunked_array([column], pa.string()) for column in columns]
 
-    def _without_blank_rows(self, columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
-        is_filled = np.logical_or.reduce([compute.not_equal(c, "").to_numpy() for c in columns])
-        if is_filled.all():
+    def _records(self) -> Iterator[Record]:
+        records = split_records(self._content.decode(), self.separator)
+        return (record for record in records if record.line >= self._first_rows[0].line)
+
+    def _fits(self, record: Record) -> bool:
+        """Whether the record has a cell for each name, but for empty ones at the end of either."""
+        surplus = record.cells[len(self.names) :] + self.names[len(record.cells) :]
+        return not record.has_open_quote and not "".join(surplus).strip()
+
+    def _describe_misfit(self, record: Record) -> str:
+        place = f"{self.label}, line {record.line}"
+        if record.has_open_quote:
+            return f"{place}: a quote is not closed."
+        hint = "" if self.has_header else f" {SHAPE_HINT}"
+        return (
+            f"{place}: expected {len(self.names)} cells separated by {self.separator!r}, but "
+            f"found {len(record.cells)}.{hint}"
+        )
+
+    def _without_filler(
+        self, columns: list[pa.ChunkedArray], positions: list[int]
+    ) -> list[pa.ChunkedArray]:
+        """The columns without empty rows, and without the header where joined files repeat it."""
+        fillers = {"empty rows": [""] * len(columns)}
+        if self.has_header and len(columns) > 1:
+            fillers["repeats of the header"] = [self.names[position] for position in positions]
+        is_kept = np.ones(len(columns[0]), dtype=bool)
+        for name, cells in fillers.items():
+            is_filler = _rows_equal_to(columns, cells)
+            if is_filler.any():
+                self.notes.append(f"Skipped {is_filler.sum():,} {name}.")
+                is_kept &= ~is_filler
+        if is_kept.all():
             return columns
-        self._kept = np.flatnonzero(is_filled)
-        self.notes.append(f"Skipped {(~is_filled).sum():,} empty rows.")
-        return [column.filter(is_filled) for column in columns]
-
-    def _records(self) -> Iterator[int]:
-        """The line on which each of Arrow's rows starts. Slow, so kept for naming a fault."""
-        lines = islice(io.TextIOWrapper(io.BytesIO(self._data), "utf-8"), self._first_line, None)
-        quoting: Any = csv.QUOTE_NONE if self._delimiter == _STAND_IN else csv.QUOTE_MINIMAL
-        spanned: list[str] = []
-
-        def watched() -> Iterator[str]:
-            for text in lines:
-                spanned.append(text)
-                yield text
-            spanned.append("")
-
-        reader = csv.reader(watched(), delimiter=self._delimiter, quoting=quoting)
-        line = self._first_line + 1
-        try:
-            for cells in reader:
-                # Lines that are each a whole row were joined by stray quotes, not by a long cell.
-                widths = {text.count(self._delimiter) + 1 for text in spanned if text.strip()}
-                if not spanned[-1] or (len(spanned) > 1 and widths == {len(self.names)}):
-                    raise csv.Error
-                spanned.clear()
-                if len(cells) == len(self.names):
-                    yield line
-                elif "".join(cells).strip(self._padding):
-                    raise PaneError(
-                        f"{self.label}, line {line}: expected {len(self.names)} cells separated "
-                        f"by {self.separator!r}, but found {len(cells)}."
-                    )
-                line = self._first_line + reader.line_num + 1
-        except csv.Error:
-            raise PaneError(
-                f"{self.label}, line {line}: a quote is not closed, or a cell is over 128 KB."
-            ) from None
-
-    def _check_every_record(self) -> None:
-        for _ in self._records():
-            pass
-
-    def where(self, row: int) -> str:
-        row = row if self._kept is None else int(self._kept[row])
-        return f"{self.label}, line {next(islice(self._records(), row, None))}"
+        self._kept = np.flatnonzero(is_kept)
+        return [column.filter(is_kept) for column in columns]
 
 
-def _delimiter(separator: str) -> str:
-    return separator if len(separator.encode()) == 1 else _STAND_IN
+def _rows_equal_to(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
+    is_equal = np.ones(len(columns[0]), dtype=bool)
+    for column, cell in zip(columns, cells, strict=True):
+        if is_equal.any():
+            # Each of several joined files may start with a byte-order mark.
+            spellings = pa.array([cell, f"\ufeff{cell}"])
+            is_equal &= compute.is_in(column, spellings).to_numpy()
+    return is_equal
 
 
-def _normalised(text: str, separator: str) -> str:
-    if separator == " ":
-        text = text.replace("\t", " ")
-        while "  " in text:
-            text = text.replace("  ", " ")
-        return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
-    return text.replace(separator, _delimiter(separator))
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    delimiter = _delimiter(separator)
-    line = _normalised(line[: csv.field_size_limit()], separator)
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    ]
-
-
-def _choose_separator(
-    sample: list[str],
-    separators: tuple[str, ...],
-    fewest_columns: int,
-    is_header: Callable[[list[str]], bool],
-) -> str:
-    """The first that gives a header, or else splits half of the lines; or else the nearest."""
-    lines = [line for line in sample if line.strip()]
-
-    def lines_split(separator: str, fewest: int) -> int:
-        return sum(len(_cells(line, separator)) >= fewest for line in lines)
-
-    usable = [s for s in separators if 2 * lines_split(s, fewest_columns) >= len(lines)]
-    headed = [
-        s for s in usable if any(is_header(_cells(line, s)) for line in lines[:_HEADER_LINES])
-    ]
-    return next(iter(headed + usable), None) or max(separators, key=lambda s: lines_split(s, 2))
-
-
-def _trimmed(column: pa.ChunkedArray, has_quotes: bool) -> pa.ChunkedArray:
-    if has_quotes:
-        # Arrow takes a quote that follows padding for part of the text.
-        column = compute.replace_substring_regex(column, r'^\s+"(.*)"\s*$', r"\1")
-    return compute.utf8_trim_whitespace(column)
+def _is_well_quoted(text: pa.Buffer, delimiter: str) -> bool:
+    """Whether each cell that starts with a quote ends with one on its line."""
+    mark = f"\\x{ord(delimiter):02x}"
+    bare = rf'(?: *[^" \n{mark}][^\n{mark}]*| *)'
+    if delimiter == " ":
+        bare = r'(?:[^" \n][^ \n]*)?'
+    cell = rf'(?:"(?:[^"\n]|"")*"|{bare})'
+    offsets = pa.array([0, text.size], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, text])
+    return compute.match_substring_regex(whole, rf"\A{cell}(?:[\n{mark}]{cell})*\z")[0].as_py()

@@ -1,84 +1,196 @@
-"""Sources that name their own columns: JSON lines, Parquet and DataFrames."""
+"""Sources that name their own columns: JSON lines, Parquet, frames, Arrow and sparse matrices."""
 
+import io
 import json
+from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
-from recbole_pane.data.reading.source import Source, opened, opened_as_text
+from recbole_pane.data.ids import as_id
+from recbole_pane.data.reading.source import SAMPLE_ROWS, SKIP_HINT, Source, positions_as_names
 from recbole_pane.errors import PaneError
 
 # Numbers stay text, so that an id comes back as it was written.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 class JsonLines(Source):
-    def __init__(self, path: Path, encoding: str) -> None:
-        super().__init__(str(path))
-        self._path, self._encoding = path, encoding
-        self.names = list(
-            dict.fromkeys(name for _, record in islice(self._records(), 100) for name in record)
-        )
-        if not self.names:
-            raise PaneError(f"{path} is empty.")
+    """One JSON object a line, in the UTF-8 `content`. The other arguments are a `Source`'s."""
 
-    def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        with opened_as_text(self._path, self._encoding) as file:
-            for number, line in enumerate(file, 1):
-                if line.isspace():
-                    continue
-                try:
-                    record = _DECODER.decode(line.removeprefix("\ufeff"))
-                except (ValueError, RecursionError):
-                    record = None
-                if not isinstance(record, dict):
-                    raise PaneError(
-                        f"{self.label}, line {number}: expected one JSON object a line."
-                    )
+    def __init__(self, label: str, content: bytes, skips_bad_rows: bool) -> None:
+        super().__init__(label, skips_bad_rows)
+        self._content = content
+        self._bad_lines: set[int] = set()
+        # Any line may be the first with a rating.
+        self.names = list({name: None for _, record in self._records() for name in record})
+        if self._bad_lines:
+            first = f"The first is line {min(self._bad_lines)}."
+            self.notes.append(f"Skipped {len(self._bad_lines):,} bad rows. {first}")
+
+    def _records(self) -> Iterator[tuple[int, dict[str, object]]]:
+        for number, line in enumerate(io.BytesIO(self._content), 1):
+            record = None
+            with suppress(ValueError, RecursionError):
+                record = _DECODER.decode(line.decode())
+            if isinstance(record, dict):
                 yield number, record
+            elif line.strip() and self.skips_bad_rows:
+                self._bad_lines.add(number)
+            elif line.strip():
+                raise PaneError(
+                    f"{self.label}, line {number}: expected one JSON object a line. {SKIP_HINT}"
+                )
+
+    def sample(self, position: int) -> list[str]:
+        cells = (record.get(self.names[position]) for _, record in self._records())
+        filled = (str(cell) for cell in cells if cell not in (None, ""))
+        return list(islice(filled, SAMPLE_ROWS))
 
     def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
         columns: dict[str, list[str | None]] = {self.names[position]: [] for position in positions}
         for number, record in self._records():
             for name, column in columns.items():
-                if isinstance(value := record.get(name), list | dict):
+                cell = record.get(name)
+                if isinstance(cell, list | dict):
                     raise PaneError(f"{self.label}, line {number}: {name} must be a plain value.")
-                column.append(str(value) if isinstance(value, bool) else value)
-        return [pa.chunked_array([column], pa.string()) for column in columns.values()]
+                column.append(None if cell is None else str(cell))
+        return [_text_column(self.label, column) for column in columns.values()]
 
     def where(self, row: int) -> str:
-        return f"{self.label}, line {next(islice(self._records(), row, None))[0]}"
+        number, _ = next(islice(self._records(), row, None))
+        return f"{self.label}, line {number}"
 
 
-class Parquet(Source):
-    def __init__(self, path: Path) -> None:
+class TypedTable(Source):
+    """A table whose columns have types. A subclass supplies them one at a time."""
+
+    @abstractmethod
+    def _column(self, position: int) -> pa.ChunkedArray: ...
+
+    def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
+        columns = [self._plain_column(position) for position in positions]
+        for position, column in zip(positions, columns, strict=True):
+            if pa.types.is_nested(column.type):
+                raise PaneError(f"{self.label}: {self.names[position]} must hold plain values.")
+        return columns
+
+    def sample(self, position: int) -> list[str]:
+        column = self._plain_column(position)
+        if pa.types.is_nested(column.type):
+            return []
+        cells = column.drop_null()[:SAMPLE_ROWS].cast(pa.string())
+        return [cell for cell in cells.to_pylist() if cell]
+
+    def _plain_column(self, position: int) -> pa.ChunkedArray:
+        """The column as numbers, truth values, moments or text, whatever its library made of it."""
+        try:
+            column = self._column(position)
+            column.validate(full=True)
+            if pa.types.is_dictionary(column.type):
+                pieces = [_plain(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
+                return pa.chunked_array(pieces or [pa.array([], pa.string())])
+            return _plain(column)
+        except (pa.ArrowException, OSError) as error:
+            if isinstance(error, MemoryError):
+                raise
+            raise PaneError(
+                f"{self.label}: cannot read the column {self.names[position]!r}: {error}"
+            ) from error
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kept = (
+        pa.types.is_integer,
+        pa.types.is_floating,
+        pa.types.is_boolean,
+        pa.types.is_timestamp,
+        pa.types.is_nested,
+    )
+    return column if any(is_kind(column.type) for is_kind in kept) else column.cast(pa.string())
+
+
+class ArrowTable(TypedTable):
+    """An Arrow `table`. The other arguments are a `Source`'s."""
+
+    def __init__(self, label: str, table: pa.Table, skips_bad_rows: bool) -> None:
+        super().__init__(label, skips_bad_rows)
+        self._table = table
+        self.names = table.column_names
+
+    def _column(self, position: int) -> pa.ChunkedArray:
+        return self._table.column(position)
+
+
+class Parquet(TypedTable):
+    """The `content` of a Parquet file. The other arguments are a `Source`'s."""
+
+    def __init__(self, label: str, content: bytes, skips_bad_rows: bool) -> None:
         from pyarrow import parquet
 
-        super().__init__(str(path))
+        super().__init__(label, skips_bad_rows)
         try:
-            with opened(path) as file:
-                self._file = parquet.ParquetFile(pa.py_buffer(file.read()))
-        except pa.ArrowException as error:
-            raise PaneError(f"{path} is a damaged Parquet file: {error}") from error
-        self.names = self._file.schema_arrow.names
+            self._file = parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
+            self.names = self._file.schema_arrow.names
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise PaneError(f"{label} is a damaged Parquet file: {error}") from error
 
-    def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
-        return self._file.read([self.names[position] for position in positions]).columns
+    def _column(self, position: int) -> pa.ChunkedArray:
+        table = self._file.read([self.names[position]], use_threads=False)
+        if not table.num_columns or table.num_rows != self._file.metadata.num_rows:
+            raise PaneError(f"{self.label} is a damaged Parquet file.")
+        return table.column(0)
 
 
-class Frame(Source):
-    def __init__(self, frame: pd.DataFrame) -> None:
-        super().__init__("the DataFrame")
-        self._frame, self.has_header = frame, not pd.api.types.is_integer_dtype(frame.columns)
-        self.names = [str(name) for name in frame.columns]
+class Frame(TypedTable):
+    """A pandas `frame`, whose named index counts as columns. The rest is a `Source`'s."""
 
-    def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
-        columns = (self._frame.iloc[:, position] for position in positions)
-        plain = (
-            column.astype("string") if column.dtype == object else column for column in columns
-        )
-        return [pa.table({"column": column})["column"] for column in plain]
+    def __init__(self, label: str, frame: pd.DataFrame, skips_bad_rows: bool) -> None:
+        super().__init__(label, skips_bad_rows)
+        levels = [name for name in frame.index.names if name is not None and name not in frame]
+        self._frame = frame.reset_index(levels) if levels else frame
+        self.has_header = not pd.api.types.is_integer_dtype(self._frame.columns)
+        self.names = [str(name) for name in self._frame.columns]
+        if not self.has_header:
+            self.names = positions_as_names(len(self.names))
+
+    def _column(self, position: int) -> pa.ChunkedArray:
+        column = self._frame.iloc[:, position]
+        try:
+            return pa.table({"column": pa.array(column, from_pandas=True)})["column"]
+        except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
+            # Python objects of several types, or of one that Arrow lacks.
+            return _text_column(self.label, [_cell_text(cell) for cell in column])
+
+
+def _cell_text(cell: object) -> str | None:
+    if pd.isna(cell) is True:
+        return None
+    try:
+        return as_id(cell)
+    except PaneError:
+        return str(cell)
+
+
+def _text_column(label: str, cells: list[str | None]) -> pa.ChunkedArray:
+    try:
+        return pa.chunked_array([cells], pa.string())
+    except UnicodeError as error:
+        raise PaneError(f"{label} holds text that is not valid Unicode.") from error
+
+
+def sparse_source(matrix: sparse.sparray | sparse.spmatrix, skips_bad_rows: bool) -> Source:
+    """The entries of `matrix` that are not 0, as the columns user, item and value."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise PaneError("A sparse matrix must hold real numbers, with a row for each user.")
+    entries = sparse.coo_array(matrix, copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    table = pa.table({"user": entries.row, "item": entries.col, "value": entries.data})
+    source = ArrowTable("the sparse matrix", table, skips_bad_rows)
+    source.has_header = False  # so that the values are ratings unless the user says otherwise
+    return source

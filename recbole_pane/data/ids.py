@@ -1,0 +1,125 @@
+"""The one rule for ids: each is known by its text, and comes back in the type that it went in."""
+
+import re
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
+
+from recbole_pane.errors import PaneError
+from recbole_pane.text import without_spreadsheet_escape
+
+UNKNOWN = 0  # also the number of RecBole's padding
+ID_KINDS = ("text", "int", "float")
+LARGEST_EXACT_FLOAT = 2**53
+_WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0+)?")
+
+
+def as_id(given: object) -> str:
+    """The text of one id, which is `given` as a string, an integer or a whole float."""
+    if isinstance(given, str):
+        return str(given)
+    if isinstance(given, int | np.integer) and not isinstance(given, bool):
+        return str(int(given))
+    if isinstance(given, float | np.floating):
+        number = float(given)
+        if number.is_integer() and abs(number) <= LARGEST_EXACT_FLOAT:
+            return str(int(number))
+    raise PaneError(f"An id must be text or an exact whole number, not {reprlib.repr(given)}.")
+
+
+def as_ids(given: object) -> list[str]:
+    """The text of each id in `given`: one id, or a list, array or Series of them."""
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        given = given.to_pylist()
+    elif getattr(given, "ndim", 2) < 2 and hasattr(given, "tolist"):
+        given = given.tolist()
+    if isinstance(given, Mapping | pd.DataFrame):
+        raise PaneError(f"Expected one id or a list of ids, not a {type(given).__name__}.")
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return [as_id(each) for each in given]
+    return [as_id(given)]
+
+
+def typed_ids(texts: Sequence[str], kind: str) -> ExtensionArray:
+    """`texts` as a pandas array of the `kind` "int" or "float" if all fit it, and else of text."""
+    if kind != "text":
+        numbers = _whole_numbers(texts, kind)
+        if numbers is not None:
+            return pd.Series(numbers).array
+    return pd.Series(texts, dtype="str").array
+
+
+def _whole_numbers(texts: Sequence[str], kind: str) -> np.ndarray | None:
+    matches = [_WHOLE_NUMBER.fullmatch(text) for text in texts]
+    numbers = [int(match[1]) for match in matches if match and len(match[1]) <= 20]
+    if len(numbers) < len(texts):
+        return None
+    lowest = min(numbers, default=0)
+    highest = max(numbers, default=0)
+    if kind == "float":
+        is_exact = max(-lowest, highest) <= LARGEST_EXACT_FLOAT
+        return np.array(numbers, np.float64) if is_exact else None
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
+            return np.array(numbers, dtype)
+    return None
+
+
+class Ids:
+    """Translates between a user's own ids and our numbers.
+
+    Args:
+        names: The text of each number's id. The first is padding, and matches nothing.
+        kind: The type in which the ids went in: "text", "int" or "float".
+    """
+
+    def __init__(self, names: pa.Array, kind: str = "text") -> None:
+        if kind not in ID_KINDS:
+            raise PaneError(f"The kind of ids is {kind!r}, not one of {', '.join(ID_KINDS)}.")
+        self.kind = kind
+        self._texts = names.to_pandas().array
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    @cached_property
+    def _number_of(self) -> dict[str, int]:
+        return {text: number for number, text in enumerate(self._texts[1:].tolist(), 1)}
+
+    @cached_property
+    def _typed(self) -> ExtensionArray:
+        if self.kind == "text":
+            return self._texts
+        return typed_ids(["0", *self._texts[1:].tolist()], self.kind)
+
+    def numbers(self, ids: Iterable[str]) -> np.ndarray:
+        """The number of each of `ids`, or UNKNOWN.
+
+        The exact text is tried first. Then 216 and 216.0 stand for each other, and the apostrophe
+        that our CSV files put before a formula is taken off. 007 is never 7.
+        """
+        exact = self._number_of.get
+        return np.fromiter((exact(text) or self._respelt(text) for text in ids), np.int64)
+
+    def _respelt(self, text: str) -> int:
+        whole = _WHOLE_NUMBER.fullmatch(text)
+        if whole:
+            return self._number_of.get(whole[1]) or self._number_of.get(f"{whole[1]}.0", UNKNOWN)
+        return self._number_of.get(without_spreadsheet_escape(text), UNKNOWN)
+
+    def of_column(self, column: pd.Series) -> np.ndarray:
+        """The number of each id in `column`, a categorical of text."""
+        return self.numbers(column.cat.categories.tolist())[column.cat.codes.to_numpy()]
+
+    def names(self, numbers: np.ndarray) -> ExtensionArray:
+        """The id of each of `numbers`, in the type that went in."""
+        return self._typed.take(numbers)
+
+    def texts(self, numbers: np.ndarray) -> ExtensionArray:
+        """The id of each of `numbers`, as text."""
+        return self._texts.take(numbers)

@@ -1,0 +1,198 @@
+"""Where a table starts in its text, what separates its cells, and whether it has a header."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+from recbole_pane.data.reading.events import is_usual_event
+from recbole_pane.data.reading.names import is_number
+from recbole_pane.data.reading.source import SAMPLE_ROWS, SHAPE_HINT, positions_as_names
+from recbole_pane.data.reading.splitting import Record, split_records
+from recbole_pane.errors import PaneError
+
+SEPARATORS = ("::", "\t", ";", "|", ",", " ")
+NO_SEPARATOR = "\0"  # which text never holds, so that each line is one cell
+_HEADER_LINES = 20
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What a reader expects of a text table.
+
+    Attributes:
+        is_name: Whether a cell is a name that a column might have.
+        separators: The possible separators, the likeliest first.
+        header: Whether the first row is a header, if the user has said.
+        is_list: Whether a single column is usual, whose lines are then all left to the reader.
+    """
+
+    is_name: Callable[[str], bool]
+    separators: tuple[str, ...] = SEPARATORS
+    header: bool | None = None
+    is_list: bool = False
+
+
+@dataclass(frozen=True)
+class TableStart:
+    """The columns' `names`, the `titles` that stand above the table, and its first `rows`."""
+
+    names: list[str]
+    has_header: bool
+    titles: list[Record]
+    rows: list[Record]
+    header_line: int = 0
+
+
+def with_single_spaces(text: str) -> str:
+    """`text`, whose cells are lined up by runs of spaces and tabs, with one space between cells."""
+    if not any(mark in text for mark in ("\t", "  ", " \n", "\n ")):
+        return text.strip(" ")
+    text = re.sub(r'("[^"\n]*")|[ \t]+', lambda match: match[1] or " ", text)
+    return text.replace(" \n", "\n").replace("\n ", "\n").strip(" ")
+
+
+def first_records(text: str, separator: str) -> list[Record]:
+    """The first filled records of `text`, as `separator` splits it, without their padding."""
+    records = split_records(with_single_spaces(text) if separator == " " else text, separator)
+    trimmed = (Record(record.line, [cell.strip() for cell in record.cells]) for record in records)
+    return list(islice((record for record in trimmed if any(record.cells)), SAMPLE_ROWS))
+
+
+def choose_separator(text: str, expected: Expectation) -> str:
+    """The `expected` separator that gives `text` a header, or else splits most of its lines."""
+    if len(expected.separators) == 1:
+        return expected.separators[0]
+    samples = {mark: first_records(text, mark) for mark in expected.separators if mark in text}
+    samples = {mark: records for mark, records in samples.items() if records}
+    if expected.is_list:
+        samples = {
+            mark: records for mark, records in samples.items() if _is_table(records, expected)
+        }
+    for mark, records in samples.items():
+        if _named_row(records, expected) is not None:
+            return mark
+    widths = {mark: _usual_width(records) for mark, records in samples.items()}
+    usable = [mark for mark, width in widths.items() if width > 1]
+    for mark in usable:
+        # A mark within the first cell, which is an id, shows that we split at the wrong one.
+        first_cell = samples[mark][-1].cells[0]
+        if not any(other in first_cell for other in usable if other != " "):
+            return mark if mark != "," else _comma_or_space(samples, widths)
+    return next(iter(usable), NO_SEPARATOR)
+
+
+def _comma_or_space(samples: dict[str, list[Record]], widths: dict[str, int]) -> str:
+    """Spaces, if the only commas are the decimal ones of later cells."""
+    if widths.get(" ", 0) < 3:
+        return ","
+    cells = samples[" "][-1].cells
+    return (
+        " "
+        if all(is_number(cell) for cell in cells if "," in cell) and "," not in cells[0]
+        else ","
+    )
+
+
+def _is_table(records: list[Record], expected: Expectation) -> bool:
+    """Whether a list has several columns, and not just ids with a comma here and there."""
+    is_split = all(len(record.cells) > 1 for record in records)
+    return is_split or _named_row(records, expected) is not None
+
+
+def _usual_width(records: list[Record]) -> int:
+    counts = Counter(len(record.cells) for record in records)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _count_names(cells: list[str], expected: Expectation) -> int:
+    names = [cell for cell in cells if cell and expected.is_name(cell)]
+    # "like" is as often a cell of data as a name.
+    return len(names) if len(names) > 2 else sum(not is_usual_event(name) for name in names)
+
+
+def _named_row(records: list[Record], expected: Expectation) -> int | None:
+    """The index of the first record with two known names, unless rows of data stand above it."""
+    width = _usual_width(records)
+    for index, record in enumerate(records[:_HEADER_LINES]):
+        if width > 1 and _count_names(record.cells, expected) > 1:
+            return index
+        if (
+            len(record.cells) == width > 2
+            and all(record.cells)
+            and any(map(is_number, record.cells))
+        ):
+            break
+    return None
+
+
+def find_table(label: str, records: list[Record], expected: Expectation) -> TableStart:
+    """The start of the table called `label`, from its first filled `records`."""
+    if not records:
+        return TableStart([], False, [], [])
+    width = _usual_width(records)
+    start = None if expected.header is False else _named_row(records, expected)
+    has_header = start is not None
+    if start is None:
+        start = _count_titles(label, records, width)
+        has_header = _is_header(label, records[start:], expected)
+    if has_header:
+        header = records[start]
+        return TableStart(header.cells, True, records[:start], records[start + 1 :], header.line)
+    return TableStart(positions_as_names(width), False, records[:start], records[start:])
+
+
+def _count_titles(label: str, records: list[Record], width: int) -> int:
+    for index, record in enumerate(records):
+        filled = [cell for cell in record.cells if cell]
+        is_comment = filled[0].startswith("#") and len(record.cells) != width
+        if not is_comment and (width == 1 or len(filled) > 1 or not record.cells[0]):
+            return index
+        if not is_comment and not any(map(str.isalpha, filled[0])):
+            raise PaneError(
+                f"{label}, line {record.line}: {filled[0][:60]!r} stands alone. {SHAPE_HINT}"
+            )
+    return 0
+
+
+def _is_header(label: str, records: list[Record], expected: Expectation) -> bool:
+    """Whether the first of `records`, in which fewer than two names are known, is a header."""
+    if expected.header is not None:
+        return expected.header
+    first = records[0].cells
+    if len(first) == 1 and expected.is_list:
+        return False
+    rows = [record.cells for record in records[1:] if len(record.cells) == len(first)]
+    if is_numbered_header(first):
+        return _settle_numbered_header(label, records[0], rows)
+    if any(map(is_number, first)):
+        return False
+    if _count_names(first, expected):
+        return True
+    if _has_digit("".join(first)):
+        return False
+    columns = ([cell for cell in column if cell] for column in zip(*rows, strict=True))
+    return any(column and all(map(_has_digit, column)) for column in columns)
+
+
+def is_numbered_header(cells: list[str]) -> bool:
+    """Whether `cells` are 0, 1, 2 and so on, as pandas names columns, perhaps after an index."""
+    numbers = cells if cells[0] else cells[1:]
+    return numbers == [str(number) for number in range(len(numbers))]
+
+
+def _settle_numbered_header(label: str, first: Record, rows: list[list[str]]) -> bool:
+    width = len(first.cells)
+    if not first.cells[0] or width > 3:
+        return True
+    if not all(is_number(cell) for row in rows for cell in row[:2] if cell):
+        return True
+    raise PaneError(
+        f"{label}, line {first.line}: {', '.join(first.cells)} may be a row or the columns' "
+        "numbers. Say which, with --header=no or --header=yes."
+    )
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
