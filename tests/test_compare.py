@@ -1,16 +1,75 @@
+import importlib
+import json
+import shutil
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import torch
 from helpers import flags, write_dataset
 from scipy import stats
 
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.main import main
-from recbole_pane.experiments.compare import run_cache
-from recbole_pane.experiments.compare.report.statistics import holm, paired_p
+from recbole_pane.experiments import identity
+from recbole_pane.experiments.compare import runner
+from recbole_pane.experiments.compare.entrants import read_entrants
+from recbole_pane.experiments.compare.fairness import describe_tuning, equal_sweep
+from recbole_pane.experiments.compare.outcome import Outcome, Run
+from recbole_pane.experiments.compare.report import plots, write_report
+from recbole_pane.experiments.compare.report.latex import as_latex
+from recbole_pane.experiments.compare.report.statistics import holm, paired_p, summarise
+from recbole_pane.experiments.compare.report.tables import Cell, Table
+from recbole_pane.experiments.job import Job, new_job
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    monkeypatch.setattr(plots, "draw_all", lambda *_: {})
+
+
+@pytest.fixture
+def started(monkeypatch, no_plots):
+    """The model of each run that is really trained."""
+    models = []
+    measure = runner.measure_run
+
+    def counted(job, parts):
+        models.append(job.model)
+        return measure(job, parts)
+
+    monkeypatch.setattr(runner, "measure_run", counted)
+    return models
+
+
+def record(auc, ndcg=None, activity=None):
+    """A run's record, with figures for users if `ndcg` lists them."""
+    made = {
+        "test": {"dislikeauc": auc, "ndcg@10": 0.01},
+        "costs": {"train_seconds": 1},
+        "curve": [],
+    }
+    if ndcg is None:
+        return made
+    made["test"]["ndcg@10"] = float(np.mean(ndcg))
+    return made | {
+        "users": pa.array([f"u{number}" for number in range(len(ndcg))]),
+        "activity": torch.tensor(activity or [5] * len(ndcg)),
+        "per_user": {"ndcg@10": torch.tensor(ndcg)},
+    }
+
+
+def summary_of(records):
+    return summarise(records).set_index(["model", "metric"])
+
+
+def text_of(*path):
+    return Path(*path).read_text(encoding="utf-8")
 
 
 def test_a_comparison_writes_its_tables_and_page(toy):
@@ -53,10 +112,20 @@ def test_a_comparison_writes_its_tables_and_page(toy):
         assert all(
             title in text for title in ("Paired tests", "Time and memory", "By user activity")
         )
+        assert "own settings (recipe=paper) for paper" in text
+    assert Path("out/curves.pdf").read_bytes().startswith(b"%PDF")
+
+    users = pd.read_csv("out/users.csv")
+    means = users.groupby(["model", "seed", "fold"], sort=False)["ndcg@10"].mean()
+    assert means.tolist() == pytest.approx(results["ndcg@10"].tolist(), abs=1e-4)
+    runs = json.loads(text_of("out/settings.json"))
+    assert [run["settings"]["seed"] for run in runs] == results["seed"].tolist()
+    assert [run["settings"]["n_layers"] for run in runs[:12:4]] == [2, 1, 4]
 
 
-def test_it_carries_on_without_repeating_a_run(toy, monkeypatch):
-    started, measure = [], run_cache.measure_run
+def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, no_plots):
+    started = []
+    measure = runner.measure_run
 
     def interrupted_once(job, parts):
         started.append((job.model, job.settings["seed"]))
@@ -64,7 +133,7 @@ def test_it_carries_on_without_repeating_a_run(toy, monkeypatch):
             raise KeyboardInterrupt
         return measure(job, parts)
 
-    monkeypatch.setattr(run_cache, "measure_run", interrupted_once)
+    monkeypatch.setattr(runner, "measure_run", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         recbole_pane.compare(["Pop", "BPR"], "toy", "out", **toy)
     assert len(recbole_pane.compare(["Pop", "BPR"], "toy", "out", **toy).results) == 2
@@ -72,7 +141,7 @@ def test_it_carries_on_without_repeating_a_run(toy, monkeypatch):
     assert [model for model, _ in started] == ["Pop", "BPR", "BPR", "BPR"]
 
 
-def test_a_failing_model_is_reported_and_the_others_go_on(toy, capsys):
+def test_a_failing_model_is_reported_and_the_others_go_on(toy, capsys, no_plots):
     words = [
         "compare",
         "--models",
@@ -113,6 +182,12 @@ def test_names_stay_text(ratings, tmp_path):
         (["Pop", "Pop"], {}, "label"),
         (["Pop", "BPR"], {"embeding_size": 3}, "embedding_size"),
         (["Pop", "LightGNC"], {}, "LightGCN"),
+        ("Pop", {}, "list"),
+        (["Pop"], {"seeds": "2"}, "whole number"),
+        (["BPR"], {"vary": {"embeding_size": [1]}}, "embedding_size"),
+        (["BPR"], {"vary": {"embedding_size": 8}}, "list of values"),
+        (["BPR"], {"vary": {"embedding_size": [8, 8]}}, "each value once"),
+        (["BPR"], {"vary": {"like_threshold": [3, 4]}}, "same for every model"),
     ],
 )
 def test_an_unfair_or_mistaken_request_is_refused(toy, models, settings, message):
@@ -120,7 +195,7 @@ def test_an_unfair_or_mistaken_request_is_refused(toy, models, settings, message
         recbole_pane.compare(models, "toy", "out", **toy, **settings)
 
 
-def test_rating_models_compare_too(toy):
+def test_rating_models_compare_too(toy, no_plots):
     models = ["IGMC:max_nodes_per_hop=2", "IGMC:max_nodes_per_hop=3"]
     assert (
         recbole_pane.compare(models, "toy", "out", seeds=2, **toy | {"epochs": 1})
@@ -145,3 +220,217 @@ def test_holm():
     assert holm(np.array([0.04, np.nan, 0.01, 0.03])) == pytest.approx(
         [0.06, np.nan, 0.03, 0.06], nan_ok=True
     )
+
+
+def test_identical_reruns_are_one_sample():
+    records = {
+        Run(model, seed, 1): record(auc)
+        for model, auc in (("A", 0.7), ("B", 0.6))
+        for seed in (1, 2, 3)
+    }
+    row = summary_of(records).loc["A", "dislikeauc"]
+    assert (row["runs"], row["samples"]) == (3, 1)
+    assert row[["std", "p", "p_holm"]].isna().all()
+
+    records |= {Run("B", 2, 1): record(0.62), Run("B", 3, 1): record(0.65)}
+    wanted = stats.ttest_1samp([0.6, 0.62, 0.65], 0.7, alternative="less").pvalue
+    assert summary_of(records).loc["A", "dislikeauc"]["p"] == pytest.approx(wanted)
+
+
+def test_reruns_add_nothing_to_a_test_over_folds():
+    aucs = {"A": [0.7, 0.75, 0.71], "B": [0.6, 0.7, 0.7]}
+    records = {
+        Run(model, seed, fold): record(auc)
+        for model in aucs
+        for fold, auc in enumerate(aucs[model])
+        for seed in range(4)
+    }
+    wanted = stats.ttest_rel(aucs["A"], aucs["B"], alternative="greater").pvalue
+    assert summary_of(records).loc["A", "dislikeauc"]["p"] == pytest.approx(wanted)
+
+
+def test_a_pairs_test_depends_on_that_pair_alone_and_holm_on_its_metric():
+    better, worse = [0.5, 0.6, 0.9, 0.4], [0.4, 0.6, 0.5, 0.3]
+    pair = {Run("A", 1, 1): record(0.7, better), Run("B", 1, 1): record(0.6, worse)}
+    pair |= {Run("A", 2, 1): record(0.8, better), Run("B", 2, 1): record(0.62, worse)}
+    wanted = stats.ttest_rel(better, worse, alternative="greater").pvalue
+    alone = summary_of(pair).loc["A", "ndcg@10"]
+    assert (alone["p"], alone["p_holm"]) == pytest.approx((wanted, 2 * wanted))
+    with_third = summary_of(pair | {Run("C", 1, 1): record(0.5)})
+    assert with_third.loc["A", "ndcg@10"]["p"] == alone["p"]
+
+
+def test_known_and_new_users_are_reported_apart(toy, no_plots):
+    activity = [3, 9, 0, 0]
+    records = {
+        Run("A", 1, 1): record(0.7, [0.5, 0.7, 0.0, 0.2], activity),
+        Run("B", 1, 1): record(0.6, [0.3, 0.1, 0.4, 0.4], activity),
+    }
+    config = new_job("Pop", "toy", None, toy).config()
+    settings = {run: {} for run in records}
+    tuning = {"A": "none", "B": "none"}
+    write_report(Path("out"), Outcome("toy", config, {}, records, {}, settings, tuning))
+    table = pd.read_csv("out/table.csv").query("metric == 'ndcg@10'")
+    assert table["mean_known"].tolist() == pytest.approx([0.6, 0.2])
+    assert table["mean_new"].tolist() == pytest.approx([0.1, 0.4])
+    assert "| B | **0.4000** |" in text_of("out/table.md").partition("### New users")[2]
+
+
+def test_every_file_says_who_was_tuned(toy, no_plots):
+    settings = toy | {"tuned_settings": {"BPR": {"embedding_size": 8}}}
+    models = ["BPR", "LightGCN"]
+    recbole_pane.compare(models, "toy", "out", tuned=True, **settings)
+    for name in ("results.csv", "table.csv", "users.csv"):
+        tuning = pd.read_csv(f"out/{name}").groupby("model")["tuning"].first()
+        assert tuning.to_dict() == {"BPR": "the data set's tuned settings", "LightGCN": "none"}
+    markdown = text_of("out/table.md")
+    assert markdown.count("tuned settings for BPR") == markdown.count("###") == 4
+    assert "8 for BPR; 64 for LightGCN" in markdown
+    assert all(
+        "tuned settings for BPR" in text_of("out", name) for name in ("table.tex", "report.html")
+    )
+
+    recbole_pane.compare(models, "toy", "out", tuned=False, **settings)
+    assert "No model was tuned." in text_of("out/table.md")
+
+
+def test_a_setting_that_only_some_models_have_counts_as_their_own(toy):
+    entrants = read_entrants(["LightGCN", "BPR"], "toy", None, toy | {"n_layers": 1}, {})
+    described = [describe_tuning(entrant, None) for entrant in entrants]
+    assert described == ["own settings (n_layers=1)", "none"]
+
+
+@pytest.mark.parametrize("model", ["SLIMElastic", "ADMMSLIM", "NCEPLRec", "PANEGNN"])
+def test_trials_search_neither_a_size_nor_an_unused_learning_rate(toy, model):
+    space = equal_sweep(new_job(model, "toy", None, toy), 2).space
+    assert space
+    assert not space.keys() & {"learning_rate", "embedding_size"}
+
+
+def test_a_damaged_run_and_changed_code_are_run_again(toy, started, monkeypatch):
+    def n_trained():
+        recbole_pane.compare(["Pop"], "toy", "out", **toy)
+        return len(started)
+
+    assert [n_trained(), n_trained()] == [1, 1]
+    [kept] = Path("out/runs").iterdir()
+    kept.write_bytes(kept.read_bytes()[:200])
+    assert [n_trained(), n_trained()] == [2, 2]
+    monkeypatch.setattr("recbole.__version__", "9")
+    assert n_trained() == 3
+    monkeypatch.setattr(identity, "_package_digest", lambda: "another release")
+    assert n_trained() == 4
+
+
+@pytest.mark.parametrize(
+    "name", ["model.py", "properties/search/BPR.yaml", "dataset_configs/a.yaml"]
+)
+def test_the_packages_digest_covers_code_and_shipped_settings(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(identity, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(identity, "ROOT", tmp_path)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    digests = set()
+    for text in ("a: 1", "a: 2"):
+        Path(name).write_text(text)
+        digests.add(identity._package_digest.__wrapped__())
+    assert len(digests) == 2
+
+
+def test_a_change_in_a_models_parent_changes_its_identity(toy, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("edited_parent.py").write_text("class Parent:\n    pass\n")
+    job = new_job("BPR", "toy", None, toy)
+    config = job.config()
+    config.model_class = type("Child", (importlib.import_module("edited_parent").Parent,), {})
+    monkeypatch.setattr(Job, "config", lambda _: config)
+    before = identity.job_identity(job, "data")
+    assert identity.job_identity(job, "data") == before
+    Path("edited_parent.py").write_text("class Parent:\n    size = 2\n")
+    assert identity.job_identity(job, "data") != before
+
+
+def test_sequential_rows_and_features_are_part_of_the_datas_identity(ratings, tmp_path):
+    def identity_of(frame, price):
+        settings = write_dataset(tmp_path, "set", frame)
+        Path("set/set.item").write_text(f"item_id:token\tprice:float\ni1\t{price}\ni2\t5\n")
+        columns = {"inter": ["user_id", "item_id", "timestamp"], "item": ["item_id", "price"]}
+        settings |= {"train_neg_sample_args": None, "load_col": columns}
+        job = new_job("GRU4Rec", "set", None, settings)
+        return identity.data_identity(job.split())
+
+    first = identity_of(ratings, 1)
+    assert identity_of(ratings, 1) == first
+    assert identity_of(ratings, 2) != first
+    assert identity_of(ratings.assign(timestamp=500 - ratings["timestamp"]), 1) != first
+
+
+def test_sequential_models_compare(toy, no_plots):
+    words = ["compare", "--models", "SASRec", "GRU4Rec", "-d", "toy", "--output=out"]
+    small = {"epochs": 1, "MAX_ITEM_LIST_LENGTH": 3, "train_neg_sample_args": None}
+    assert main([*words, *flags(toy | small)]) == 0
+    assert pd.read_csv("out/results.csv")["model"].tolist() == ["SASRec", "GRU4Rec"]
+
+
+def test_an_output_never_replaces_an_input(toy):
+    Path("settings.json").write_text("{epochs: 1}")
+    with pytest.raises(PaneError, match="input"):
+        recbole_pane.compare(["Pop"], "toy", ".", "settings.json", **toy)
+    assert text_of("settings.json") == "{epochs: 1}"
+
+
+def test_several_data_sets_get_a_folder_each_and_an_overview(ratings, tmp_path, no_plots):
+    write_dataset(tmp_path, "a", ratings)
+    settings = write_dataset(tmp_path, "b", ratings[::2])
+    words = ["compare", "--models", "Pop", "EASE", "--dataset", "a", "b", "--output=out"]
+    assert main([*words, *flags(settings)]) == 0
+    whole = pd.read_csv("out/results.csv")
+    assert whole["dataset"].tolist() == ["a", "a", "b", "b"]
+    assert whole["ndcg@10"][2:].tolist() == pd.read_csv("out/b/results.csv")["ndcg@10"].tolist()
+    assert whole["ndcg@10"][0] != whole["ndcg@10"][2]
+    assert "### Test results on b" in text_of("out/table.md")
+
+
+def test_vary_gives_each_value_a_mean_and_a_spread_over_seeds(toy):
+    words = ["compare", "--models", "BPR", "Pop", "-d", "toy", "--output=out", "--seeds=2"]
+    assert main([*words, "--vary", "embedding_size=16,4", *flags(toy | {"epochs": 1})]) == 0
+    runs = pd.read_csv("out/results.csv").query("model == 'BPR (embedding_size=4)'")["ndcg@10"]
+    points = pd.read_csv("out/vary.csv").query("metric == 'ndcg@10'")
+    assert points["model"].tolist() == ["BPR", "BPR", "Pop"]
+    point = points.query("value == 4").iloc[0]
+    assert (point["mean"], point["std"]) == pytest.approx((runs.mean(), runs.std()))
+    sizes = [
+        run["settings"].get("embedding_size") for run in json.loads(text_of("out/settings.json"))
+    ]
+    assert sizes == [16, 16, 4, 4, None, None]
+    assert Path("out/vary.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.fixture
+def large_table():
+    labels = [
+        "PANEGNN:recipe=paper,n_layers=2,contrastive_weight=0.5",
+        "γ 模型 é [a] $%#",
+        "W" * 40,
+    ]
+    figures = [Cell("0.1234 ± 0.0012†", True)] * 12
+    rows = [[Cell(label), *figures] for label in labels * 12]
+    return Table("On a_b", "A note. " * 40, ["model", *(f"recall@{k}" for k in range(12))], rows)
+
+
+def test_latex_loses_no_cell_when_it_cuts_a_table(large_table):
+    latex = as_latex([large_table])
+    assert latex.count(r"\begin{tabular}") > 4
+    assert latex.count("0.1234") == 36 * 12
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_compiles_and_fits_the_page(large_table):
+    short = [[Cell("LightGCN"), *row[1:]] for row in large_table.rows]
+    latex = as_latex([large_table, replace(large_table, rows=short)])
+    document = rf"\documentclass{{article}}\begin{{document}}{latex}\end{{document}}"
+    Path("paper.tex").write_text(document, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout
+    assert "too large" not in done.stdout

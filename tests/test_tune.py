@@ -1,33 +1,55 @@
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import optuna
 import pandas as pd
 import psutil
 import pytest
 from helpers import flags, start, wait_for, write_split
+from matplotlib.figure import Figure
+from recbole.utils import ModelType
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.experiments.job import new_job
-from recbole_pane.experiments.tune.cluster import ray_cluster
+from recbole_pane.experiments.job import Job, new_job
+from recbole_pane.experiments.tune.cluster import cluster_for, ray_cluster
+from recbole_pane.experiments.tune.default_space import default_space
 from recbole_pane.experiments.tune.proposals import Proposer
+from recbole_pane.experiments.tune.sending import for_workers
+from recbole_pane.experiments.tune.share import Share, plan_share
 from recbole_pane.experiments.tune.sweep import Sweep
+from recbole_pane.experiments.tune.sweep_report import plot_setting
 from recbole_pane.experiments.tune.trials import FINISHED, Trial
-from recbole_pane.settings.shipped import ROOT
+from recbole_pane.settings.shipped import ROOT, shipped
 from recbole_pane.settings.space import read_space
+
+
+def with_class(monkeypatch, settings, model_class, like="BPR"):
+    """A job whose config is that of the model `like`, but for its class."""
+    job = new_job(like, "toy", None, settings)
+    config = job.config()
+    config.model_class = model_class
+    monkeypatch.setattr(Job, "config", lambda _: config)
+    return job
 
 
 class TestOnOneCluster:
     @pytest.fixture(scope="class", autouse=True)
     @classmethod
-    def cluster(cls):
-        with ray_cluster(None, 2, use_gpu=False):
-            yield
+    def cluster(cls, tmp_path_factory):
+        too_long_for_a_socket = tmp_path_factory.mktemp("long" * 20)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(tempfile, "tempdir", str(too_long_for_a_socket))
+            patch.setenv("TMPDIR", str(too_long_for_a_socket))
+            with ray_cluster(None, 2, use_gpu=False):
+                yield
 
     def test_ray_stays_on_loopback_with_no_api_server(self):
         import ray
@@ -72,6 +94,25 @@ class TestOnOneCluster:
         assert trials["status"].tolist() == ["finished", "failed", "finished"]
         assert "NaN" in trials["error"][1]
 
+    def test_every_point_of_a_grid_runs_to_its_end(self, toy):
+        space = {"learning_rate": [1e-7, 1e-8, 1e-9]}
+        settings = toy | {"epochs": 12, "eval_step": 1, "stopping_step": 99, "learning_rate": 0.05}
+        recbole_pane.tune("BPR", "toy", "out", space=space, search="grid", parallel=1, **settings)
+        trials = pd.read_csv("out/trials.csv")
+        assert trials["epochs_run"].tolist() == [12] * 4
+
+    def test_a_worker_gets_a_class_that_it_cannot_import(self, toy, tmp_path, monkeypatch):
+        import ray
+
+        Path("only_here.py").write_text("SIZE = 7\nclass Mine:\n    def size(self): return SIZE\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        job = with_class(monkeypatch, toy, importlib.import_module("only_here").Mine)
+        Path("only_here.py").unlink()
+        with for_workers(job) as sent:
+            size = ray.remote(lambda job: job.model().size()).remote(sent)
+        assert ray.get(size) == 7
+        assert "only_here" not in ray.cloudpickle.list_registry_pickle_by_value()
+
     def test_compare_tunes_and_spreads_its_runs(self, toy):
         comparison = recbole_pane.compare(
             ["EASE", "Pop"], "toy", "out", trials=2, ray=True, seeds=2, **toy
@@ -79,6 +120,15 @@ class TestOnOneCluster:
         assert len(comparison.results) == 4
         [trials] = Path("out/tuning").glob("EASE-*/trials.csv")
         assert len(pd.read_csv(trials)) == 2
+        assert comparison.results["tuning"].unique().tolist() == [
+            "best of 2 trials",
+            "nothing to search",
+        ]
+
+        # A smaller budget does not draw on the trials that are already there.
+        recbole_pane.compare(["EASE"], "toy", "out", trials=1, **toy)
+        [run] = json.loads(Path("out/settings.json").read_text())
+        assert run["settings"]["reg_weight"] == pd.read_csv(trials)["reg_weight"][0]
 
     def test_another_process_joins_by_address(self, toy):
         import ray
@@ -95,7 +145,7 @@ class TestOnOneCluster:
         settings = toy | {"epochs": 10**6, "stopping_step": 10**6}
         with suppress(PaneError):
             job = new_job("BPR", "toy", None, settings)
-            Sweep(job, None, "random", 50).run(
+            Sweep(job, default_space(job), "random", 50).run(
                 job.split(), Path("out"), lambda: ray_cluster(None, 1, False), 2
             )
         assert pd.read_csv("out/trials.csv")["status"].tolist() == ["unfinished"]
@@ -167,14 +217,111 @@ def test_the_space_is_checked_before_any_trial(toy, space, search, message):
         recbole_pane.tune("PANEGNN", "toy", "out", space=space, search=search, **toy)
 
 
-@pytest.mark.parametrize(
-    "name", sorted(p.stem for p in (ROOT / "properties/search").iterdir() if p.stem != "Pop")
-)
+@pytest.mark.parametrize("name", sorted(p.stem for p in (ROOT / "properties/search").iterdir()))
 def test_shipped_spaces_are_valid(name):
     model, _, recipe = name.replace("any", "NeuMF").partition("-")
-    assert Sweep(
-        new_job(model, "any", None, {"recipe": recipe} if recipe else {}), None, "bayes", 2
-    ).space
+    job = new_job(model, "any", None, {"recipe": recipe} if recipe else {})
+    assert default_space(job) == read_space(shipped("properties/search", name)["space"])
+
+
+def test_a_class_has_its_own_space_or_its_nearest_parents(toy, monkeypatch):
+    job = new_job("LightGCN", "toy", None, toy)
+    parents_space = default_space(job)
+    child = type("BPR", (job.config().model_class,), {})
+    job = with_class(monkeypatch, toy, child, like="LightGCN")
+    assert default_space(job) == parents_space
+    child.search_space = {"n_layers": [1, 2], "epochs": [1, 2]}
+    assert default_space(job) == read_space({"n_layers": [1, 2]})
+
+
+def test_a_model_with_no_space_and_no_learning_rate_is_refused(toy, monkeypatch):
+    job = with_class(monkeypatch, toy, type("Counter", (), {}), like="Pop")
+    assert job.config()["MODEL_TYPE"] == ModelType.TRADITIONAL
+    with pytest.raises(PaneError, match="no search space"):
+        default_space(job)
+
+
+def test_a_sweep_never_replaces_its_inputs(toy):
+    Path("best.yaml").write_text("temperature: [0.2]")
+    with pytest.raises(PaneError, match="input"):
+        recbole_pane.tune("PANEGNN", "toy", ".", space="best.yaml", **toy)
+    Path("best.yaml").write_text("temperature: 0.2")
+    with pytest.raises(PaneError, match="input"):
+        recbole_pane.tune("PANEGNN", "toy", ".", "best.yaml", **toy)
+
+
+def test_a_settings_axis_is_sorted_with_the_default_in_its_place():
+    space = read_space({"size": [128, 8, 32]})
+    trials = [Trial(n, {"size": size}, FINISHED, [0.1]) for n, size in enumerate([64, 128, 8])]
+    axes = Figure().add_subplot()
+    plot_setting(axes, "size", space["size"], trials)
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["8", "32", "64", "128"]
+
+
+def test_proposals_leave_optunas_logging_alone():
+    optuna.logging.set_verbosity(optuna.logging.INFO)
+    proposer = Proposer(read_space({"x": {"uniform": [0, 1]}}), {"x": 0.5}, "bayes", 0, True)
+    assert proposer.next([Trial(0, {"x": 0.5}, FINISHED, [1.0])]) != {"x": 0.5}
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO
+
+
+@pytest.mark.parametrize(
+    ("nodes", "parallel", "use_gpu", "share"),
+    [
+        ([{"CPU": 8}], None, True, Share(1, 0, 8)),
+        ([{}, {"CPU": 8}], 2, False, Share(4, 0, 2)),
+        ([{"CPU": 6}, {"CPU": 2}], 2, False, Share(3, 0, 2)),
+        ([{"CPU": 64}, {"CPU": 4, "GPU": 1}], None, True, Share(1, 0.25, 4)),
+        ([{"CPU": 64}, {"CPU": 4, "GPU": 1}], 1, True, Share(4, 1, 1)),
+        ([{"CPU": 64}, {"CPU": 4, "GPU": 1}], 1, False, Share(64, 0, 1)),
+        ([{"GPU": 1}, {"CPU": 4}], None, True, Share(1, 0, 4)),
+        ([{"CPU": 1, "GPU": 1}, {"CPU": 16, "GPU": 1}], None, True, Share(1, 0.25, 5)),
+    ],
+)
+def test_a_runs_share_fits_a_node(nodes, parallel, use_gpu, share):
+    assert plan_share(nodes, parallel, use_gpu) == share
+
+
+def test_a_cluster_with_no_cpus_is_refused():
+    with pytest.raises(PaneError, match="Start a worker node"):
+        plan_share([{"memory": 1e9}], None, use_gpu=True)
+
+
+@pytest.mark.parametrize(
+    ("assigned", "settings", "visible"),
+    [
+        ("", {"gpu_id": 1}, "1"),
+        ("4,6", {"gpu_id": 1}, "6"),
+        ("", {}, "0,1"),
+        ("", {"use_gpu": False}, ""),
+    ],
+)
+def test_a_private_ray_keeps_to_the_chosen_gpus(monkeypatch, assigned, settings, visible):
+    import ray
+
+    job = new_job("BPR", "toy", None, {"use_gpu": False})
+    config = job.config()
+    config["use_gpu"] = settings.get("use_gpu", True)
+    config["gpu_id"] = str(settings.get("gpu_id", 0))
+    monkeypatch.setattr(Job, "config", lambda _: config)
+    seen = {}
+
+    def init(num_gpus, **_):
+        seen.update(n_gpus=num_gpus, visible=os.environ["CUDA_VISIBLE_DEVICES"])
+        signal.signal(signal.SIGTERM, lambda *_: None)
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", assigned)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.setattr(ray, "shutdown", lambda: None)
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"CPU": 1}}])
+    handler = signal.getsignal(signal.SIGTERM)
+    job = job.with_settings(settings)
+    with cluster_for(job, None, None), for_workers(job) as sent:
+        assert sent.settings.get("gpu_id", 0) == 0
+    assert seen == {"n_gpus": len(visible.replace(",", "")), "visible": visible}
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == assigned
+    assert signal.getsignal(signal.SIGTERM) == handler
 
 
 def test_hyper_files_are_read_without_eval():

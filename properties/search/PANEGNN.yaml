@@ -3,5 +3,4 @@ space:
   dislike_weight: {uniform: [0.1, 0.8]}
   activity_power: {uniform: [0, 0.5]}
   n_layers: [2, 4]
-  embedding_size: [64, 128]
   disinterest_reg: {loguniform: [0.5, 2]}

@@ -1,3 +1,3 @@
-# For a model with no file of its own here.
+# For a model that is trained by gradient descent, and has no file of its own here.
 space:
   learning_rate: {loguniform: [1.0e-4, 0.01]}

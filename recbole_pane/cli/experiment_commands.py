@@ -12,6 +12,8 @@ from recbole_pane.cli.arguments import (
     config_files,
     free_settings,
 )
+from recbole_pane.errors import PaneError
+from recbole_pane.settings.parsing import parse_value
 from recbole_pane.text import for_terminal
 
 _SHARED = ("trials", "ray_address", "parallel")
@@ -25,6 +27,7 @@ def compare(arguments: Namespace) -> int:
         arguments.output,
         config_files(arguments),
         free_settings(arguments.settings),
+        vary=_read_vary(arguments.vary),
         **chosen(arguments, "seeds", "folds", "ray", *_SHARED),
     )
     if len(comparison.results):
@@ -33,6 +36,17 @@ def compare(arguments: Namespace) -> int:
         print(for_terminal(f"Failed: {run}: {reason}"))
     print(f"Wrote {Path(arguments.output, 'report.html')}")
     return 1 if comparison.failures else 0
+
+
+def _read_vary(words: list[str]) -> dict[str, list[Any]]:
+    vary = {}
+    for word in words:
+        name, _, text = word.partition("=")
+        values = parse_value(f"[{text}]")
+        if not (isinstance(values, list) and values) or name in vary:
+            raise PaneError(f"--vary is {word!r}, but must be name=1,2,3, with each name once.")
+        vary[name] = values
+    return vary
 
 
 def tune(arguments: Namespace) -> None:
@@ -50,8 +64,15 @@ def tune(arguments: Namespace) -> None:
     print(f"Wrote {Path(arguments.output, 'best.yaml')}")
 
 
+def dataset(arguments: Namespace) -> None:
+    """Fetch a published split, with the protocol that its figures were measured under."""
+    from recbole_pane.data.published import fetch_dataset
+
+    for name in arguments.names:
+        print(f"{name} is in {fetch_dataset(name, arguments.data_path)}")
+
+
 def _add_shared(parser: ArgumentParser, trials: str) -> None:
-    parser.add_argument("--dataset", "-d", required=True)
     parser.add_argument(
         "--output", required=True, metavar="DIR", help="run again with the same folder to carry on"
     )
@@ -70,6 +91,15 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--models", nargs="+", required=True, metavar="[LABEL=]MODEL[:name=value,…]"
     )
+    parser.add_argument("--dataset", "-d", nargs="+", required=True, help="one or more data sets")
+    parser.add_argument(
+        "--vary",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="name=1,2,3",
+        help="run each value of a setting, and plot the results against it",
+    )
     parser.add_argument("--seeds", type=int, help="runs of each model on each split (default: 1)")
     parser.add_argument(
         "--folds", type=int, help="cross-validate; or fill {fold} in the data set's name"
@@ -78,7 +108,8 @@ def add_to(commands: Any) -> None:
     _add_shared(parser, "first tune each model with this many trials")
 
     parser = add_command(commands, "tune", tune)
-    parser.add_argument("--model", "-m", default="PANEGNN")
+    parser.add_argument("--model", "-m", default="PANEGNN", help="a name, or my_module.MyModel")
+    parser.add_argument("--dataset", "-d", required=True)
     parser.add_argument(
         "--space", "--params_file", metavar="FILE", help="YAML or .hyper (default: the model's own)"
     )
@@ -87,3 +118,18 @@ def add_to(commands: Any) -> None:
         "--time_budget", type=float, metavar="SECONDS", help="stop the search after this long"
     )
     _add_shared(parser, "default: 20, or the whole grid")
+
+    parser = add_command(commands, "dataset", dataset)
+    parser.add_argument(
+        "names",
+        nargs="+",
+        metavar="NAME",
+        help="amazon-music, epinions, kuairec-binary, or ml-1m-foldK, amazon-book-foldK or "
+        "yelp-foldK with K from 1 to 5",
+    )
+    parser.add_argument(
+        "--data_path",
+        default="dataset",
+        metavar="DIR",
+        help="gets a folder NAME (default: dataset)",
+    )

@@ -1,35 +1,45 @@
 """Several models on the same splits, seeds and candidates."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 
 from recbole_pane.errors import PaneError
-from recbole_pane.experiments.compare.entrants import Models, read_entrants
-from recbole_pane.experiments.compare.report import write_report
-from recbole_pane.experiments.compare.run_cache import Run, RunCache
-from recbole_pane.experiments.job import Job
-from recbole_pane.experiments.tune.cluster import Share, ray_cluster
-from recbole_pane.files import PathLike, check_writable
-from recbole_pane.settings.config import ConfigFiles
-
-_FOLD_MARK = "{fold}"
+from recbole_pane.experiments.compare.entrants import Models, Vary, read_entrants
+from recbole_pane.experiments.compare.report import FILES, write_overview, write_report
+from recbole_pane.experiments.compare.study import FOLD_MARK, Study
+from recbole_pane.experiments.outputs import check_outputs
+from recbole_pane.experiments.tune.cluster import cluster_for
+from recbole_pane.experiments.tune.share import Share
+from recbole_pane.experiments.tune.sweep import check_count
+from recbole_pane.files import PathLike
+from recbole_pane.settings.config import ConfigFiles, file_list
 
 
 @dataclass(frozen=True)
 class Comparison:
-    results: pd.DataFrame  # as results.csv
-    failures: dict[str, str]  # the reason for each run that failed
+    """What `compare` returns.
+
+    Attributes:
+        results: A row for each run, as in results.csv.
+        failures: The reason for each run that failed.
+        summary: A row for each model and metric, as in table.csv.
+    """
+
+    results: pd.DataFrame
+    failures: dict[str, str]
+    summary: pd.DataFrame
 
 
 def compare(
     models: Models,
-    dataset: str,
+    dataset: str | Sequence[str],
     output: PathLike,
     config_files: ConfigFiles = None,
     config_dict: Mapping[str, Any] | None = None,
@@ -37,73 +47,81 @@ def compare(
     seeds: int = 1,
     folds: int = 1,
     trials: int | None = None,
+    vary: Vary | None = None,
     ray: bool = False,
     ray_address: str | None = None,
     parallel: int | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Write results.csv, table.csv, table.md, table.tex and report.html to `output`.
+    """Run several models on the same splits, and write tables, plots and a page.
 
-    `models` lists "[LABEL=]MODEL[:name=value,…]", or maps labels to settings with a `model`.
-    Finished runs are kept in `output`, and a later call does not repeat them.
+    Args:
+        models: A list of "[LABEL=]MODEL[:name=value,…]" or of classes, or a dict from labels to
+            settings with a `model`. A model is a name, "my_module.MyModel" or a class.
+        dataset: A data set's name, or a list of names. Each of several gets a folder in `output`.
+        output: The folder to write to. Finished runs are kept there, and are not repeated.
+        config_files: YAML files of settings.
+        config_dict: Settings, which override the files. Each goes to the models that have it.
+        seeds: Runs of each model on each split, with seeds from `seed` upwards.
+        folds: Cross-validate in this many folds, or fill "{fold}" in the data set's name.
+        trials: First tune each model with this many trials, on each fold's validation rows.
+        vary: The values to try for each setting, one setting at a time: {"n_layers": [1, 2]}.
+        ray: Spread the runs over Ray.
+        ray_address: A Ray cluster to join, in place of a private one on loopback.
+        parallel: Runs at once on Ray; by default one a CPU, or four a GPU.
+        settings: Further settings, which override `config_dict`.
+
+    Returns:
+        The table of runs, its summary, and the failures.
     """
-    if min(seeds, folds, 1 if trials is None else trials) < 1:
-        raise PaneError("seeds, folds and trials must be at least 1.")
-    folder, settings = Path(output), {**(config_dict or {}), **settings}
-    check_writable(folder / "results.csv")
-    entrants = read_entrants(models, dataset.replace(_FOLD_MARK, "1"), config_files, settings)
-    config = next(iter(entrants.values())).config()
-    if folds > 1 and _FOLD_MARK not in dataset and config["benchmark_filename"]:
-        raise PaneError(
-            f"{dataset} is already split. For ready folds, put {_FOLD_MARK} in the name."
-        )
+    check_count("seeds", seeds)
+    check_count("folds", folds)
+    for name, count in {"trials": trials, "parallel": parallel}.items():
+        if count is not None:
+            check_count(name, count)
+    vary = _checked_vary(vary)
+    settings = {**(config_dict or {}), **settings}
+    folder = Path(output)
+    places = _report_folders(folder, dataset)
+
+    studies = []
+    for name, place in places.items():
+        entrants = read_entrants(models, name.replace(FOLD_MARK, "1"), config_files, settings, vary)
+        study = Study(name, entrants, seeds, folds, trials)
+        for each in (folder, place):
+            check_outputs(each, FILES, study.config, *file_list(config_files))
+        studies.append(study)
+
+    reports = []
     with ExitStack() as stack:
-        share = cache(
-            lambda: stack.enter_context(ray_cluster(ray_address, parallel, config["use_gpu"]))
-        )
-        n_runs, on_ray = len(entrants) * seeds * folds, ray or ray_address
-        run_cache = RunCache(
-            folder / "runs", n_runs, config["show_progress"], share if on_ray else None
-        )
-        for fold in range(1, folds + 1):
-            for label, job in entrants.items():
-                runs = [Run(label, config["seed"] + n, fold) for n in range(seeds)]
-                job = _on_fold(job, dataset, fold, folds)
-                run_cache.start(
-                    runs, job, partial(_tuned, folder=folder, trials=trials, share=share)
-                )
-        run_cache.wait()
-    failures = {str(run): reason for run, reason in run_cache.failures.items()}
-    order = list(entrants)
-    records = dict(
-        sorted(run_cache.records.items(), key=lambda entry: (order.index(entry[0].model), entry[0]))
-    )
-    return Comparison(write_report(folder, dataset, config, records, failures), failures)
+
+        @cache
+        def cluster() -> Share:
+            job = studies[0].entrants[0].job
+            return stack.enter_context(cluster_for(job, ray_address, parallel))
+
+        for study in studies:
+            outcome = study.run(folder, cluster, on_ray=bool(ray or ray_address))
+            reports.append(write_report(places[study.dataset], outcome))
+    report = reports[0] if len(reports) == 1 else write_overview(folder, reports)
+    return Comparison(report.results, report.failures, report.summary)
 
 
-def _on_fold(job: Job, dataset: str, fold: int, folds: int) -> Job:
-    """Seeds vary the training alone: a split that moved would put tuned-on rows into a test."""
-    config, job = job.config(), replace(job, dataset=dataset.replace(_FOLD_MARK, str(fold)))
-    split = {"folds": folds, "fold": fold} if folds > 1 and _FOLD_MARK not in dataset else {}
-    if "signed" not in config:
-        if split:
-            raise PaneError(f"folds are for general recommenders, and {job.model} is not one.")
-        return job
-    return job.with_settings(
-        split
-        | {"split_seed": config["seed"] if config["split_seed"] is None else config["split_seed"]}
-    )
+def _report_folders(folder: Path, dataset: str | Sequence[str]) -> dict[str, Path]:
+    names = dataset if isinstance(dataset, list | tuple) else [dataset]
+    are_names = bool(names) and all(isinstance(name, str) for name in names)
+    if not are_names or len(set(names)) < len(names):
+        raise PaneError("--dataset must name at least one data set, and each only once.")
+    if len(names) == 1:
+        return {str(names[0]): folder}
+    return {name: folder / quote(name, safe="{}") for name in map(str, names)}
 
 
-def _tuned(
-    job: Job, parts: list[Any], folder: Path, trials: int | None, share: Callable[[], Share]
-) -> Job:
-    if trials is None:
-        return job
-    from recbole_pane.experiments.tune.sweep import Sweep, default_space
-
-    if not default_space(job):
-        return job
-    place = folder / "tuning" / f"{job.model}-{job.identity(parts[:2])}"
-    best, _ = Sweep(job, None, "bayes", trials).run(parts, place, lambda: nullcontext(share()))
-    return job.with_settings(best.settings)
+def _checked_vary(vary: Vary | None) -> Vary:
+    if vary is None:
+        return {}
+    if isinstance(vary, Mapping) and all(
+        isinstance(values, list | tuple | range) and len(values) for values in vary.values()
+    ):
+        return vary
+    raise PaneError("--vary must give each setting a list of values.")

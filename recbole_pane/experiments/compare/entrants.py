@@ -2,72 +2,153 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
+from recbole.config import Config
 from recbole.utils import EvaluatorType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Job
 from recbole_pane.settings.checks import check_names
-from recbole_pane.settings.config import ConfigFiles, file_settings, setting_names
+from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.parsing import parse_value
 
-Models = Sequence[str] | Mapping[str, Mapping[str, Any]]
-_ENTRY = re.compile(r"(?:(?P<label>.+?)=)??(?P<model>\w+)(?::(?P<settings>\w+=.*))?")
+Models = Sequence[str | type] | Mapping[str, Mapping[str, Any]]
+Vary = Mapping[str, Sequence[Any]]
+
+_FORM = "[LABEL=]MODEL[:name=value,name=value]"
+_ENTRY = re.compile(r"(?:(?P<label>.+?)=)??(?P<model>\w+(?:\.\w+)*)(?::(?P<settings>\w+=.*))?")
+
+
+class Point(NamedTuple):
+    """An entrant's place on a line of a sensitivity study."""
+
+    line: str  # the label of the model that is varied
+    setting: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One row of the tables."""
+
+    label: str
+    job: Job
+    own: dict[str, Any]  # the settings that were given to it, and not to every model
+    point: Point | None = None
 
 
 def read_entrants(
-    models: Models, dataset: str, config_files: ConfigFiles, settings: Mapping[str, Any]
-) -> dict[str, Job]:
-    """A job for each label. A shared setting goes to the models that have it."""
-    entries = (
-        [(label, dict(own)) for label, own in models.items()]
-        if isinstance(models, Mapping)
-        else [_parse(text) for text in models]
-    )
-    if not entries or len({label for label, _ in entries}) < len(entries):
-        raise PaneError("Name at least one model, and give each a label of its own: LABEL=MODEL.")
-    shared, jobs = file_settings(config_files), {}
-    for label, own in entries:
-        model = own.pop("model", label)
-        if fixed := sorted(own.keys() & PROTOCOL_SETTINGS):
-            raise PaneError(f"{label} sets {fixed[0]}, which must be the same for every model.")
-        common = {name: value for name, value in settings.items() if name in setting_names(model)}
-        jobs[label] = Job(model, dataset, shared, common | own)
-    known = frozenset().union(*(job.known for job in jobs.values()))
-    check_names("This comparison", settings, known, shared=False)
-    check_names("This comparison", shared, known, shared=True)
-    _check_comparable({label: job.config() for label, job in jobs.items()})
-    return jobs
+    models: Models,
+    dataset: str,
+    config_files: ConfigFiles,
+    settings: Mapping[str, Any],
+    vary: Vary,
+) -> list[Entrant]:
+    """The entrants on one data set. A shared setting goes to the models that have it.
 
+    The arguments are those of `compare`.
+    """
+    from_files = file_settings(config_files)
+    entries = _entries(models)
+    bare = [Job(own.pop("model"), dataset, from_files, {}) for _, own in entries]
+    known_to_any = frozenset().union(*(job.known for job in bare))
+    check_names("This comparison", [*settings, *vary], known_to_any, shared=False)
+    check_names("This comparison", from_files, known_to_any, shared=True)
 
-def _parse(text: str) -> tuple[str, dict[str, Any]]:
-    """[LABEL=]MODEL[:name=value,name=value]"""
-    match = _ENTRY.fullmatch(text)
-    if not match:
-        raise PaneError(f"Cannot read {text!r} as [LABEL=]MODEL[:name=value,name=value].")
-    pairs = (
-        pair.partition("=") for pair in re.split(r",\s*(?=\w+=)", match["settings"] or "") if pair
-    )
-    return match["label"] or text, {"model": match["model"]} | {
-        name: parse_value(value) for name, _, value in pairs
+    for_some = {
+        name: value
+        for name, value in {**from_files, **settings}.items()
+        if not all(name in job.known for job in bare)
     }
+    entrants = []
+    for (label, own), job in zip(entries, bare, strict=True):
+        _check_not_protocol(label, own)
+        shared = {name: value for name, value in settings.items() if name in job.known}
+        partly_shared = {name: value for name, value in for_some.items() if name in job.known}
+        entrant = Entrant(label, job.with_settings(shared | own), partly_shared | own)
+        entrants += _varied(entrant, vary) or [entrant]
+    _check_vary(vary, entrants)
+    labels = {entrant.label for entrant in entrants}
+    if len(labels) < len(entrants):
+        raise PaneError(
+            "Give each model a label of its own, as in LABEL=MODEL, and --vary each value once."
+        )
+    _check_comparable({entrant.label: entrant.job.config() for entrant in entrants})
+    return entrants
 
 
-def _check_comparable(configs: Mapping[str, Any]) -> None:
+def _entries(models: Models) -> list[tuple[str, dict[str, Any]]]:
+    """Each label, and its settings with its `model`."""
+    if isinstance(models, str) or not isinstance(models, Mapping | Sequence) or not models:
+        raise PaneError("--models must be a list of at least one model.")
+    if not isinstance(models, Mapping):
+        return [_entry(model) for model in models]
+    if not all(isinstance(own, Mapping) for own in models.values()):
+        raise PaneError("--models must map each label to settings, as in {'model': 'BPR'}.")
+    return [(str(label), {"model": label, **own}) for label, own in models.items()]
+
+
+def _entry(model: str | type) -> tuple[str, dict[str, Any]]:
+    if isinstance(model, type):
+        return model.__name__, {"model": model}
+    match = _ENTRY.fullmatch(model) if isinstance(model, str) else None
+    if not match:
+        raise PaneError(f"Cannot read {model!r} as {_FORM}.")
+    own = {"model": match["model"]}
+    if match["settings"]:
+        for pair in re.split(r",\s*(?=\w+=)", match["settings"]):
+            name, _, value = pair.partition("=")
+            own[name] = parse_value(value)
+    return match["label"] or model, own
+
+
+def _check_not_protocol(label: str, own: Mapping[str, Any]) -> None:
+    fixed = sorted(own.keys() & PROTOCOL_SETTINGS)
+    if fixed:
+        raise PaneError(f"{label} sets {fixed[0]}, which must be the same for every model.")
+
+
+def _varied(entrant: Entrant, vary: Vary) -> list[Entrant]:
+    """An entrant for each value of each setting that the model has, one setting at a time."""
+    return [
+        replace(
+            entrant,
+            label=f"{entrant.label} ({name}={value})",
+            job=entrant.job.with_settings({name: value}),
+            own={other: each for other, each in entrant.own.items() if other != name},
+            point=Point(entrant.label, name, value),
+        )
+        for name, values in vary.items()
+        if name in entrant.job.known
+        for value in values
+    ]
+
+
+def _check_vary(vary: Vary, entrants: list[Entrant]) -> None:
+    _check_not_protocol("--vary", vary)
+    varied = {entrant.point.setting for entrant in entrants if entrant.point}
+    for name in vary:
+        if name not in varied:
+            raise PaneError(f"--vary names {name}, which is a setting of none of these models.")
+
+
+def _check_comparable(configs: Mapping[str, Config]) -> None:
     rating = [
         label for label, config in configs.items() if config["eval_type"] == EvaluatorType.VALUE
     ]
-    if ranking := [label for label in configs if label not in rating] if rating else []:
+    ranking = [label for label in configs if label not in rating]
+    if rating and ranking:
         raise PaneError(
             f"{rating[0]} predicts ratings and is judged by its error on held-out pairs, while "
             f"{ranking[0]} ranks items and is judged by its top lists. They share no metric, so "
             "compare them apart."
         )
-    (first, model), *others = configs.items()
-    for label, config in others:
+    first, *others = configs
+    for label in others:
         for name in ("signed", "eval_args", "metrics", "topk"):
-            if config[name] != model[name]:
+            if configs[label][name] != configs[first][name]:
                 raise PaneError(
                     f"{label} and {first} differ in {name}, so they would not meet the same test."
                 )

@@ -1,6 +1,8 @@
 """Which settings to try next."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import optuna
 from optuna import distributions
@@ -13,16 +15,25 @@ _TRIES_FOR_A_NEW_POINT = 30
 
 
 class Proposer:
-    """The defaults first; then a grid, random points, or Optuna's TPE."""
+    """The defaults first; then a grid, random points, or Optuna's TPE.
+
+    Args:
+        space: The settings to search.
+        defaults: Their values in the first trial.
+        search: "bayes", "random" or "grid".
+        seed: Seeds the draws.
+        bigger: Whether a higher score is better.
+    """
 
     def __init__(
         self, space: Space, defaults: dict[str, Any], search: str, seed: int, bigger: bool
     ) -> None:
-        self._space, self._defaults, self._search = space, defaults, search
+        self._space = space
+        self._defaults = defaults
+        self._search = search
         self._seed = seed
-        self._direction: Any = "maximize" if bigger else "minimize"
+        self._direction: Literal["maximize", "minimize"] = "maximize" if bigger else "minimize"
         self._distributions = {name: _distribution(dimension) for name, dimension in space.items()}
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     def next(self, trials: list[Trial]) -> dict[str, Any] | None:
         """Settings that no trial has had, or None if there are none left."""
@@ -30,9 +41,10 @@ class Proposer:
         if not tried:
             return self._defaults
         points = grid(self._space) if self._search == "grid" else self._sampled(trials)
-        return next((point for point in points if point not in tried), None)
+        with _quiet_optuna():
+            return next((point for point in points if point not in tried), None)
 
-    def _sampled(self, trials: list[Trial]) -> Any:
+    def _sampled(self, trials: list[Trial]) -> Iterator[dict[str, Any]]:
         # A new study for each proposal has no state but the trials, so resuming needs no more.
         seed = (self._seed + len(trials)) % 2**32
         tpe = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_STARTS, seed=seed)
@@ -41,15 +53,16 @@ class Proposer:
             direction=self._direction, sampler=tpe if self._search == "bayes" else random
         )
         for trial in trials:
-            if trial.score is not None and (point := self._point(trial.settings)):
+            point = self._point(trial.settings)
+            if trial.score is not None and point:
                 study.add_trial(
                     optuna.trial.create_trial(
                         params=point, distributions=self._distributions, value=trial.score
                     )
                 )
         for _ in range(_TRIES_FOR_A_NEW_POINT):
-            point = study.ask(self._distributions).params
-            yield {name: _value(dimension, point[name]) for name, dimension in self._space.items()}
+            drawn = study.ask(self._distributions).params
+            yield {name: _value(dimension, drawn[name]) for name, dimension in self._space.items()}
             study.sampler = random
 
     def _point(self, settings: dict[str, Any]) -> dict[str, Any] | None:
@@ -57,20 +70,23 @@ class Proposer:
         point = {}
         for name, dimension in self._space.items():
             value = settings[name]
-            if dimension.kind == "uniform" or dimension.kind == "loguniform":
-                is_inside = (
-                    isinstance(value, int | float)
-                    and dimension.values[0] <= value <= dimension.values[1]
-                )
-            else:
-                is_inside = value in dimension.steps(name)
-            if not is_inside:
+            if not dimension.contains(name, value):
                 return None
             point[name] = dimension.values.index(value) if dimension.kind == "choice" else value
         return point
 
 
-def _distribution(dimension: Dimension) -> Any:
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _distribution(dimension: Dimension) -> distributions.BaseDistribution:
     if dimension.kind == "choice":
         return distributions.CategoricalDistribution(range(len(dimension.values)))
     low, high = dimension.values[:2]
@@ -85,4 +101,5 @@ def _value(dimension: Dimension, drawn: Any) -> Any:
         return dimension.values[drawn]
     if dimension.kind == "quniform":
         return round(drawn, 12)
-    return min(max(float(f"{drawn:.4g}"), dimension.values[0]), dimension.values[1])
+    low, high = dimension.values
+    return min(max(float(f"{drawn:.4g}"), low), high)

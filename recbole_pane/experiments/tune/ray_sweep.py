@@ -7,13 +7,16 @@ from typing import Any
 
 import torch
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler, TrialScheduler
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler, TrialScheduler
 from ray.tune.search import Searcher
+from recbole.data.dataset import Dataset
+from tqdm import tqdm
 
 from recbole_pane.errors import describe_failure
 from recbole_pane.experiments.job import Job
-from recbole_pane.experiments.tune.cluster import Share
 from recbole_pane.experiments.tune.proposals import Proposer
+from recbole_pane.experiments.tune.sending import for_workers
+from recbole_pane.experiments.tune.share import Share
 from recbole_pane.experiments.tune.trials import (
     FAILED,
     FINISHED,
@@ -21,16 +24,18 @@ from recbole_pane.experiments.tune.trials import (
     UNFINISHED,
     Trial,
     TrialLog,
+    best_trial,
 )
 from recbole_pane.progress import progress_bar
 
 _CHECKS_BEFORE_STOPPING = 3
 
 
-def run_trial(proposal: dict[str, Any], job: Job, parts: list[Any], threads: int) -> None:
+def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads: int) -> None:
     """Reports the best validation score so far, higher being better, at each check."""
     torch.set_num_threads(threads)
-    start, latest = time.perf_counter(), {"gain": -torch.inf, "epochs": 0}
+    start = time.perf_counter()
+    latest = {"gain": -torch.inf, "epochs": 0}
 
     def report(**fields: Any) -> None:
         latest.update(fields)
@@ -38,7 +43,7 @@ def run_trial(proposal: dict[str, Any], job: Job, parts: list[Any], threads: int
 
     try:
         trainer, loaders = job.with_settings(proposal["trial"].settings).trainer(parts)
-        sign = 1 if trainer.config["valid_metric_bigger"] else -1
+        sign = 1 if job.config()["valid_metric_bigger"] else -1
 
         def on_check(epoch: int, score: float) -> None:
             report(gain=max(latest["gain"], sign * score), epochs=epoch + 1)
@@ -60,7 +65,7 @@ class _Asha(ASHAScheduler):
         return TrialScheduler.CONTINUE if trial.config["trial"].number == 0 else decision
 
     def recall(self, trial: Trial, sign: int) -> None:
-        """Count a trial of an earlier sitting in the rungs."""
+        """Count a trial of an earlier call in the rungs."""
         controller: Any = None
         stand_in: Any = SimpleNamespace(trial_id=f"earlier-{trial.number}", config={"trial": trial})
         self.on_trial_add(controller, stand_in)
@@ -73,41 +78,50 @@ class _Asha(ASHAScheduler):
 class _LoggedSearcher(Searcher):
     """Hands out the log's unfinished trials, then new ones, and records what becomes of each."""
 
-    def __init__(self, log: TrialLog, proposer: Proposer, sign: int, bar: Any) -> None:
+    def __init__(self, log: TrialLog, proposer: Proposer, sign: int, bar: tqdm) -> None:
         super().__init__("gain", "max")
-        self._log, self._proposer, self._sign, self._bar = log, proposer, sign, bar
+        self._log = log
+        self._proposer = proposer
+        self._sign = sign
+        self._bar = bar
         self._waiting = [trial for trial in log.trials if trial.status == UNFINISHED]
         self._running: dict[str, Trial] = {}
 
     def suggest(self, trial_id: str) -> Any:
         if not self._waiting:
-            if (settings := self._proposer.next(self._log.trials)) is None:
+            settings = self._proposer.next(self._log.trials)
+            if settings is None:
                 return Searcher.FINISHED
             self._log.trials.append(Trial(len(self._log.trials), settings))
             self._waiting.append(self._log.trials[-1])
-        trial = self._running[trial_id] = self._waiting.pop(0)
+        trial = self._waiting.pop(0)
+        self._running[trial_id] = trial
         trial.scores = []
         return {"trial": Trial(trial.number, trial.settings)}
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
         trial = self._running[trial_id]
-        trial.epochs, trial.seconds = result["epochs"], round(result["seconds"], 2)
+        trial.epochs = result["epochs"]
+        trial.seconds = round(result["seconds"], 2)
         if result["gain"] > -torch.inf:
             trial.scores.append(float(self._sign * result["gain"]))
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        if (trial := self._running.get(trial_id)) is None or not (result or error):
+        trial = self._running.get(trial_id)
+        if trial is None or not (result or error):
             return
         if result and not error:
             self.on_trial_result(trial_id, result)
-            trial.status, trial.error = result.get("status", STOPPED), result.get("error", "")
+            trial.status = result.get("status", STOPPED)
+            trial.error = result.get("error", "")
         else:
-            trial.status, trial.error = FAILED, "Its worker died, perhaps for lack of memory."
+            trial.status = FAILED
+            trial.error = "Its worker died, perhaps for lack of memory."
         del self._running[trial_id]
         self._log.save()
-        if best := self._log.best(self._sign > 0):
+        if best := best_trial(self._log.trials, self._sign > 0):
             self._bar.set_postfix(best=best.score)
         self._bar.update()
 
@@ -117,15 +131,51 @@ class _LoggedSearcher(Searcher):
 
 def run_sweep(
     job: Job,
-    parts: list[Any],
+    parts: list[Dataset],
     log: TrialLog,
     proposer: Proposer,
+    share: Share,
+    *,
     n_trials: int,
     seconds: float | None,
-    share: Share,
+    stops_early: bool,
 ) -> None:
-    config, ended = job.config(), [trial for trial in log.trials if trial.status != UNFINISHED]
+    """Run trials until `n_trials` have ended.
+
+    Args:
+        job: The model and its fixed settings.
+        parts: The rows that trials may see.
+        log: The trials so far, to which the new ones are added.
+        proposer: Chooses each trial's settings.
+        share: What a trial holds of the cluster.
+        n_trials: How many there are to be in all.
+        seconds: The time budget.
+        stops_early: Whether ASHA may stop a trial that lags.
+    """
+    config = job.config()
+    ended = [trial for trial in log.trials if trial.status != UNFINISHED]
     sign = 1 if config["valid_metric_bigger"] else -1
+    bar = progress_bar(
+        None, f"Tune {config['model']}", config["show_progress"], total=n_trials, initial=len(ended)
+    )
+    with tempfile.TemporaryDirectory() as scratch, for_workers(job) as sent, bar:
+        search = tune.TuneConfig(
+            search_alg=_LoggedSearcher(log, proposer, sign, bar),
+            scheduler=_asha(ended, sign) if stops_early else FIFOScheduler(),
+            num_samples=n_trials - len(ended),
+            max_concurrent_trials=share.parallel,
+            time_budget_s=seconds,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        )
+        trainable = tune.with_parameters(run_trial, job=sent, parts=parts, threads=share.cpus)
+        sized = tune.with_resources(trainable, {"cpu": share.cpus, "gpu": share.gpus})
+        run_config = tune.RunConfig("sweep", scratch, verbose=0)
+        tune.Tuner(sized, tune_config=search, run_config=run_config).fit()
+    log.save()
+
+
+def _asha(ended: list[Trial], sign: int) -> _Asha:
     asha = _Asha(
         metric="gain",
         mode="max",
@@ -135,22 +185,4 @@ def run_sweep(
     )
     for trial in ended:
         asha.recall(trial, sign)
-    trainable = tune.with_parameters(run_trial, job=job, parts=parts, threads=share.cpus)
-    bar = progress_bar(
-        None, f"Tune {job.model}", config["show_progress"], total=n_trials, initial=len(ended)
-    )
-    with tempfile.TemporaryDirectory() as scratch, bar:
-        search = tune.TuneConfig(
-            search_alg=_LoggedSearcher(log, proposer, sign, bar),
-            scheduler=asha,
-            num_samples=n_trials - len(ended),
-            max_concurrent_trials=share.parallel,
-            time_budget_s=seconds,
-            reuse_actors=True,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-        )
-        sized = tune.with_resources(trainable, {"cpu": share.cpus, "gpu": share.gpus})
-        tune.Tuner(
-            sized, tune_config=search, run_config=tune.RunConfig("sweep", scratch, verbose=0)
-        ).fit()
-    log.save()
+    return asha

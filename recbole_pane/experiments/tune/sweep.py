@@ -1,88 +1,123 @@
 """A search of one model's settings, on training and validation rows alone."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Literal, get_args
+
+from recbole.data.dataset import Dataset
 
 from recbole_pane.errors import PaneError
+from recbole_pane.experiments.identity import data_identity, job_identity
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Job, without_test
-from recbole_pane.experiments.tune.cluster import Share
 from recbole_pane.experiments.tune.proposals import Proposer
+from recbole_pane.experiments.tune.share import Share
 from recbole_pane.experiments.tune.sweep_report import write_sweep_report
-from recbole_pane.experiments.tune.trials import UNFINISHED, Trial, TrialLog
-from recbole_pane.files import PathLike, check_writable
+from recbole_pane.experiments.tune.trials import UNFINISHED, Trial, TrialLog, best_trial
 from recbole_pane.settings.checks import check_names
-from recbole_pane.settings.shipped import shipped
-from recbole_pane.settings.space import Space, read_space
+from recbole_pane.settings.space import Space
 
+Search = Literal["bayes", "random", "grid"]
 DEFAULT_TRIALS = 20
 
 
-def default_space(job: Job) -> Space:
-    """The shipped space, less what the user has fixed. It is empty if there is nothing to tune."""
-    names = [f"{job.model}-{job.config()['recipe']}", job.model, "any"]
-    entries = next(found for name in names if (found := shipped("properties/search", name)))
-    return read_space(
-        {k: v for k, v in entries["space"].items() if k not in job.shared | job.settings}
-    )
+def check_count(name: str, count: object) -> None:
+    """Refuse a `count`, given for the option `name`, that is not a whole number above 0."""
+    if not isinstance(count, int) or count < 1:
+        raise PaneError(f"--{name} is {count!r}, but must be a whole number of at least 1.")
 
 
 class Sweep:
-    def __init__(
-        self, job: Job, space: PathLike | Mapping[str, Any] | None, search: str, trials: int | None
-    ) -> None:
-        """Checks everything that can be checked before a trial."""
-        if search not in ("bayes", "random", "grid"):
-            raise PaneError(f"search is {search!r}, but must be bayes, random or grid.")
-        if trials is not None and trials < 1:
-            raise PaneError(f"trials is {trials}, but must be at least 1.")
-        self.space = default_space(job) if space is None else read_space(space)
-        self.job, self.config = job, job.config()
+    """Checks, when it is made, everything that can be checked before a trial.
+
+    Args:
+        job: The model, its data and its fixed settings.
+        space: The settings to search.
+        search: How the next trial is chosen.
+        trials: How many to run; by default 20, or the whole grid.
+    """
+
+    def __init__(self, job: Job, space: Space, search: Search, trials: int | None) -> None:
+        if search not in get_args(Search):
+            raise PaneError(f"--search is {search!r}, but must be bayes, random or grid.")
+        if trials is not None:
+            check_count("trials", trials)
+        self.space = space
+        self.config = job.config()
+        self.job = job.with_settings({"refit": False}) if self.config["refit"] else job
         self._check_space()
-        self._search, self._n_trials = search, trials or DEFAULT_TRIALS
+        self._search = search
+        self._n_trials = trials or DEFAULT_TRIALS
         if search == "grid":
-            size = math.prod(len(dimension.steps(name)) for name, dimension in self.space.items())
+            size = math.prod(len(dimension.steps(name)) for name, dimension in space.items())
             self._n_trials = trials or size + 1
-        if self.config["refit"]:
-            self.job = job.with_settings({"refit": False})
 
     def _check_space(self) -> None:
+        model = self.config["model"]
         if not self.space:
-            raise PaneError(f"There is nothing to tune for {self.job.model}. Give a --space.")
+            raise PaneError(f"There is nothing to tune for {model}. Give a --space.")
         if not self.config["eval_step"]:
-            raise PaneError("Tuning needs validation, so eval_step must be at least 1.")
-        check_names(self.job.model, self.space, self.job.known, shared=False)
+            raise PaneError("Tuning needs validation, so --eval_step must be at least 1.")
+        check_names(model, self.space, self.job.known, shared=False)
         for name, dimension in self.space.items():
             if name in PROTOCOL_SETTINGS:
                 raise PaneError(f"{name} is part of the protocol, so it cannot be tuned.")
             for value in dimension.extremes:
                 self.job.with_settings({name: value}).config()
 
+    def identity(self, parts: list[Dataset]) -> str:
+        """Changes with anything that would change a trial on `parts`."""
+        return job_identity(self.job, data_identity(parts[:2]), self.space, self._search)
+
     def run(
         self,
-        parts: list[Any],
+        parts: list[Dataset],
         folder: Path,
         cluster: Callable[[], AbstractContextManager[Share]],
         seconds: float | None = None,
-    ) -> tuple[Trial, Trial]:
-        """The best trial, and the defaults'."""
-        check_writable(folder / "trials.csv")
-        parts, bigger = without_test(parts), self.config["valid_metric_bigger"]
-        log = TrialLog(folder, self.job.identity(parts, self.space))
+    ) -> list[Trial]:
+        """Run the trials that `folder` lacks, and return all of them. The first is the defaults.
+
+        Args:
+            parts: The split. Its test part stays here.
+            folder: Where the trials are recorded.
+            cluster: Brings Ray up. It is called only if there is a trial to run.
+            seconds: The time budget.
+        """
+        log = TrialLog(folder, self.identity(parts))
         defaults = {name: self.config[name] for name in self.space}
-        proposer = Proposer(self.space, defaults, self._search, self.config["seed"], bigger)
+        proposer = Proposer(
+            self.space,
+            defaults,
+            self._search,
+            self.config["seed"],
+            self.config["valid_metric_bigger"],
+        )
         n_ended = sum(trial.status != UNFINISHED for trial in log.trials)
-        if n_ended < self._n_trials and (n_ended < len(log.trials) or proposer.next(log.trials)):
+        has_more = n_ended < len(log.trials) or proposer.next(log.trials) is not None
+        if n_ended < self._n_trials and has_more:
             with cluster() as share:
                 from recbole_pane.experiments.tune.ray_sweep import run_sweep
 
-                run_sweep(self.job, parts, log, proposer, self._n_trials, seconds, share)
+                run_sweep(
+                    self.job,
+                    without_test(parts),
+                    log,
+                    proposer,
+                    share,
+                    n_trials=self._n_trials,
+                    seconds=seconds,
+                    stops_early=self._search != "grid",
+                )
         write_sweep_report(folder, log.trials, self.space, self.config["valid_metric"])
-        if (best := log.best(bigger)) is None:
-            reason = next(
-                (t.error for t in log.trials if t.error), "The time budget ran out first."
-            )
+        return log.trials
+
+    def best(self, trials: list[Trial]) -> Trial:
+        """The one of `trials` with the best validation score."""
+        best = best_trial(trials, self.config["valid_metric_bigger"])
+        if best is None:
+            errors = [trial.error for trial in trials if trial.error]
+            reason = errors[0] if errors else "The time budget ran out first."
             raise PaneError(f"No trial gave a score. {reason}")
-        return best, log.trials[0]
+        return best

@@ -1,59 +1,58 @@
 """trials.csv, and a plot of each setting against the score."""
 
+import math
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from recbole_pane.experiments.tune.trials import FINISHED, Trial
 from recbole_pane.figures import figure, log_scale, save
 from recbole_pane.files import write_text
-from recbole_pane.settings.space import Space
+from recbole_pane.settings.space import Dimension, Space, axis_labels, is_number
 from recbole_pane.text import as_csv
 
 _PLOTS_A_ROW = 3
 
 
 def write_sweep_report(folder: Path, trials: list[Trial], space: Space, metric: str) -> None:
+    """Write to `folder` the `trials` of a search of `space`, whose scores are of `metric`."""
     rows = [
-        {"trial": t.number, "score": t.score, "status": t.status, **t.settings}
-        | {"epochs_run": t.epochs, "seconds": t.seconds, "error": t.error}
-        for t in trials
+        {"trial": trial.number, "score": trial.score, "status": trial.status}
+        | trial.settings
+        | {"epochs_run": trial.epochs, "seconds": trial.seconds, "error": trial.error}
+        for trial in trials
     ]
     write_text(folder / "trials.csv", as_csv(pd.DataFrame(rows)))
-    scored, n_rows = [t for t in trials if t.score is not None], -(-len(space) // _PLOTS_A_ROW)
-    groups = [
-        ("defaults", "*", [t for t in scored if t.number == 0]),
-        ("finished", "o", [t for t in scored if t.number and t.status == FINISHED]),
-        ("stopped early", "x", [t for t in scored if t.number and t.status != FINISHED]),
-    ]
+
+    scored = [trial for trial in trials if trial.score is not None]
+    n_rows = math.ceil(len(space) / _PLOTS_A_ROW)
+    n_columns = min(len(space), _PLOTS_A_ROW)
     with figure(10, 0.5 + 2.8 * n_rows) as drawn:
         for place, (name, dimension) in enumerate(space.items(), 1):
-            axes = drawn.add_subplot(
-                n_rows, min(len(space), _PLOTS_A_ROW), place, xlabel=name, ylabel=metric
-            )
-            are_numbers = dimension.kind != "choice" and all(
-                type(t.settings[name]) in (int, float) for t in scored
-            )
-            if dimension.kind == "choice":
-                axes.xaxis.update_units([str(option) for option in dimension.values])
-            for label, marker, members in groups:
-                values = [
-                    t.settings[name] if are_numbers else str(t.settings[name]) for t in members
-                ]
-                if members:
-                    axes.scatter(
-                        values,
-                        [t.scores[-1] for t in members],
-                        110 if marker == "*" else 30,
-                        marker=marker,
-                        label=label,
-                    )
-            if (
-                dimension.kind == "loguniform"
-                and are_numbers
-                and scored
-                and all(t.settings[name] > 0 for t in scored)
-            ):
-                log_scale(axes.xaxis)
+            axes = drawn.add_subplot(n_rows, n_columns, place, xlabel=name, ylabel=metric)
+            plot_setting(axes, name, dimension, scored)
         drawn.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
         save(drawn, folder / "settings.png")
+
+
+def plot_setting(axes: Axes, name: str, dimension: Dimension, scored: list[Trial]) -> None:
+    """Draw on `axes` the `scored` trials against the setting `name`, which spans `dimension`."""
+    tried = [trial.settings[name] for trial in scored]
+    is_numeric = dimension.kind != "choice" and all(map(is_number, tried))
+    if not is_numeric:
+        axes.xaxis.update_units(axis_labels([*dimension.extremes, *tried]))
+    others = [trial for trial in scored if trial.number]
+    groups = [
+        ("defaults", "*", 110, [trial for trial in scored if trial.number == 0]),
+        ("finished", "o", 30, [trial for trial in others if trial.status == FINISHED]),
+        ("stopped early", "x", 30, [trial for trial in others if trial.status != FINISHED]),
+    ]
+    for label, marker, size, members in groups:
+        if members:
+            values = [trial.settings[name] for trial in members]
+            places = values if is_numeric else [str(value) for value in values]
+            scores = [trial.scores[-1] for trial in members]
+            axes.scatter(places, scores, size, marker=marker, label=label)
+    if dimension.kind == "loguniform" and is_numeric and min(tried, default=0) > 0:
+        log_scale(axes.xaxis)

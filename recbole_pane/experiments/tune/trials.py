@@ -8,11 +8,16 @@ from typing import Any
 from recbole_pane.errors import PaneError
 from recbole_pane.files import write_text
 
-FINISHED, STOPPED, FAILED, UNFINISHED = "finished", "stopped early", "failed", "unfinished"
+FINISHED = "finished"
+STOPPED = "stopped early"
+FAILED = "failed"
+UNFINISHED = "unfinished"
 
 
 @dataclass
 class Trial:
+    """One point of a search, and what became of it."""
+
     number: int
     settings: dict[str, Any]
     status: str = UNFINISHED
@@ -26,32 +31,36 @@ class Trial:
         return self.scores[-1] if self.scores and self.status != FAILED else None
 
 
+def best_trial(trials: list[Trial], bigger: bool) -> Trial | None:
+    """The first of `trials` with the best score, which is the highest if `bigger`."""
+    scored = [trial for trial in trials if trial.score is not None]
+    choose = max if bigger else min
+    return choose(scored, key=lambda trial: trial.scores[-1], default=None)
+
+
 class TrialLog:
+    """The trials in `folder`, which must be those of the sweep with this `identity`."""
+
     def __init__(self, folder: Path, identity: str) -> None:
-        self._path, self._identity = folder / "sweep.json", identity
-        self.trials: list[Trial] = []
-        if self._path.exists():
-            try:
-                saved = json.loads(self._path.read_text(encoding="utf-8"))
-                is_same, self.trials = (
-                    saved["identity"] == identity,
-                    [Trial(**t) for t in saved["trials"]],
-                )
-            except (ValueError, KeyError, TypeError) as error:
-                raise PaneError(f"{self._path} is damaged. Choose another --output.") from error
-            if not is_same:
-                raise PaneError(
-                    f"{folder} holds a sweep with other settings, data or space. Choose another "
-                    "--output."
-                )
+        self._path = folder / "sweep.json"
+        self._identity = identity
+        self.trials: list[Trial] = self._read() if self._path.exists() else []
+
+    def _read(self) -> list[Trial]:
+        try:
+            saved = json.loads(self._path.read_text(encoding="utf-8"))
+            identity = saved["identity"]
+            trials = [Trial(**fields) for fields in saved["trials"]]
+        except (ValueError, KeyError, TypeError) as error:
+            raise PaneError(f"{self._path} is damaged. Choose another --output.") from error
+        if identity != self._identity:
+            raise PaneError(
+                f"{self._path.parent} holds a sweep with other settings, data, code, space or "
+                "search. Choose another --output."
+            )
+        return trials
 
     def save(self) -> None:
         trials = [asdict(trial) for trial in self.trials]
-        write_text(
-            self._path,
-            json.dumps({"version": 1, "identity": self._identity, "trials": trials}, indent=1),
-        )
-
-    def best(self, bigger: bool) -> Trial | None:
-        scored = [trial for trial in self.trials if trial.score is not None]
-        return (max if bigger else min)(scored, key=lambda trial: trial.scores[-1], default=None)
+        saved = {"version": 1, "identity": self._identity, "trials": trials}
+        write_text(self._path, json.dumps(saved, indent=1))

@@ -1,28 +1,100 @@
-"""A comparison's tables and its page."""
+"""A comparison's tables, plots and page."""
 
-from collections.abc import Mapping
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from recbole_pane.experiments.compare.report.page import write_page
-from recbole_pane.experiments.compare.report.statistics import Records, results_table, summary
-from recbole_pane.experiments.compare.report.tables import as_latex, as_markdown, build_tables
-from recbole_pane.files import write_text
+from recbole_pane.experiments.compare.outcome import Outcome
+from recbole_pane.experiments.compare.report import frames, plots
+from recbole_pane.experiments.compare.report.latex import as_latex
+from recbole_pane.experiments.compare.report.markdown import as_markdown
+from recbole_pane.experiments.compare.report.page import describe_protocol, render_page
+from recbole_pane.experiments.compare.report.statistics import summaries_by_group, summarise
+from recbole_pane.experiments.compare.report.tables import Table, build_tables
+from recbole_pane.files import atomic_file, write_text
 from recbole_pane.text import as_csv
 
+FILES = (
+    *("results.csv", "users.csv", "settings.json", "vary.csv"),
+    *("table.csv", "table.md", "table.tex", "report.html"),
+    *(f"{name}.{kind}" for name in plots.NAMES for kind in plots.KINDS),
+)
 
-def write_report(
-    folder: Path, dataset: str, config: Any, records: Records, failures: Mapping[str, str]
-) -> pd.DataFrame:
-    """Returns the table of runs."""
-    results = results_table(records)
-    statistics = summary(records)
-    tables = build_tables(records, statistics, config) if records else []
-    write_text(folder / "results.csv", as_csv(results))
-    write_text(folder / "table.csv", as_csv(statistics))
-    write_text(folder / "table.md", "\n".join(map(as_markdown, tables)))
-    write_text(folder / "table.tex", "\n".join(map(as_latex, tables)))
-    write_page(folder, dataset, config, records, tables, failures)
-    return results
+
+@dataclass(frozen=True)
+class Report:
+    """The content of the files that are written for one data set and for several alike."""
+
+    title: str
+    protocols: list[str]
+    results: pd.DataFrame
+    summary: pd.DataFrame
+    tables: list[Table]
+    failures: dict[str, str]
+
+
+def write_report(folder: Path, outcome: Outcome) -> Report:
+    """Write to `folder` every file about one data set's `outcome`."""
+    records = outcome.records
+    summary = summarise(records)
+    groups = summaries_by_group(records)
+    report = Report(
+        title=outcome.dataset,
+        protocols=[describe_protocol(outcome)],
+        results=frames.with_tuning(frames.results_frame(records), outcome),
+        summary=frames.with_tuning(frames.with_groups(summary, groups), outcome),
+        tables=build_tables(outcome, summary, groups),
+        failures={str(run): reason for run, reason in outcome.failures.items()},
+    )
+    users = frames.with_tuning(frames.users_frame(records), outcome)
+    write_text(folder / "users.csv", as_csv(users))
+    runs = [
+        run._asdict() | {"tuning": outcome.tuning[run.model], "settings": outcome.settings[run]}
+        for run in records
+    ]
+    write_text(folder / "settings.json", json.dumps(runs, indent=1) + "\n")
+    sensitivity = frames.sensitivity_frame(outcome)
+    if outcome.points:
+        write_text(folder / "vary.csv", as_csv(sensitivity))
+
+    pictures = plots.draw_all(outcome, sensitivity)
+    for name, picture in pictures.items():
+        for kind, content in picture.items():
+            with atomic_file(folder / f"{name}.{kind}") as file:
+                file.write(content)
+    _write_common(folder, report, {name: picture["png"] for name, picture in pictures.items()})
+    return report
+
+
+def write_overview(folder: Path, reports: list[Report]) -> Report:
+    """Write to `folder` the test results of all the data sets' `reports`, one after another."""
+    overview = Report(
+        title=", ".join(report.title for report in reports),
+        protocols=[f"{report.title}: {report.protocols[0]}" for report in reports],
+        results=frames.stacked({report.title: report.results for report in reports}),
+        summary=frames.stacked({report.title: report.summary for report in reports}),
+        tables=[
+            replace(table, title=f"{table.title} on {report.title}")
+            for report in reports
+            for table in report.tables
+            if table.is_main
+        ],
+        failures={
+            f"{report.title}, {run}": reason
+            for report in reports
+            for run, reason in report.failures.items()
+        },
+    )
+    _write_common(folder, overview, {})
+    return overview
+
+
+def _write_common(folder: Path, report: Report, pictures: dict[str, bytes]) -> None:
+    write_text(folder / "results.csv", as_csv(report.results))
+    write_text(folder / "table.csv", as_csv(report.summary))
+    write_text(folder / "table.md", as_markdown(report.tables))
+    write_text(folder / "table.tex", as_latex(report.tables))
+    page = render_page(report.title, report.protocols, report.tables, report.failures, pictures)
+    write_text(folder / "report.html", page)

@@ -1,18 +1,18 @@
-"""The tables that people read, and their Markdown and LaTeX."""
+"""The tables that people read."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pandas as pd
 
+from recbole_pane.experiments.compare.outcome import Outcome
 from recbole_pane.experiments.compare.report.statistics import (
     COSTS,
-    Records,
     by_activity,
     is_smaller_better,
 )
 from recbole_pane.settings.layers import usual_k
-from recbole_pane.text import for_latex, for_markdown
 
 _LEVEL = 0.05
 _HEADINGS = {
@@ -20,6 +20,22 @@ _HEADINGS = {
     "test_seconds": "test (s)",
     "memory_mb": "peak memory (MB)",
 }
+_MEANS_NOTE = (
+    "Mean ± standard deviation over the runs, of which identical ones count once; the best is "
+    f"bold. A dagger marks a model that beats the best other one at the {_LEVEL} level."
+)
+_GROUP_NOTES = {
+    "known": "Test users with training rows.",
+    "new": "Test users with no training rows.",
+}
+_COSTS_NOTE = (
+    "Training includes validation and any refit. Memory is the whole process's, or the tensors' "
+    "on a GPU."
+)
+_TESTS_NOTE = (
+    "One-sided paired t-tests over users, each averaged over the runs; over folds or seeds for a "
+    "metric with no value for a user. Holm's correction covers all the models within each metric."
+)
 
 
 class Cell(NamedTuple):
@@ -33,114 +49,75 @@ class Table:
     note: str
     header: list[str]
     rows: list[list[Cell]]
+    is_main: bool = False  # whether it is repeated in the overview of several data sets
 
 
-def build_tables(records: Records, summary: pd.DataFrame, config: Any) -> list[Table]:
+def build_tables(
+    outcome: Outcome, summary: pd.DataFrame, groups: Mapping[str, pd.DataFrame]
+) -> list[Table]:
+    """The tables of an `outcome`, from its `summary` and those of its `groups` of users."""
     is_cost = summary["metric"].isin(COSTS)
+    main = [_means(summary[~is_cost], 4, "Test results", _MEANS_NOTE)]
+    for name, group in groups.items():
+        note = f"{_GROUP_NOTES[name]} {_MEANS_NOTE}"
+        main.append(_means(group, 4, f"{name.capitalize()} users", note))
     tables = [
-        _means(
-            summary[~is_cost],
-            4,
-            "Test results",
-            "Mean ± standard deviation over the runs; the best is bold. A dagger marks a model "
-            f"that beats the best other one at the {_LEVEL} level.",
-        ),
+        *(replace(table, is_main=True) for table in main),
         _tests(summary[~is_cost]),
-        _means(
-            summary[is_cost],
-            2,
-            "Time and memory",
-            "Training includes validation and any refit. Memory is the whole process's, or the "
-            "tensors' on a GPU.",
-        ),
+        _means(summary[is_cost], 2, "Time and memory", _COSTS_NOTE),
+        _activity(outcome),
     ]
-    metric = f"ndcg@{usual_k(config['topk'])}"
-    if (activity := by_activity(records, metric)) is not None:
-        rows = [
-            [
-                Cell(str(model)),
-                *(
-                    Cell(f"{value:.4f}", value == best)
-                    for value, best in zip(values, activity.max(), strict=True)
-                ),
-            ]
-            for model, values in activity.iterrows()
-        ]
-        tables.append(
-            Table(
-                "By user activity",
-                f"{metric} for quartiles of users, by their training ratings.",
-                ["model", *activity.columns],
-                rows,
-            )
-        )
-    return [table for table in tables if table.rows]
+    return [
+        replace(table, note=f"{table.note} {outcome.note}")
+        for table in tables
+        if table is not None and table.rows
+    ]
 
 
 def _means(summary: pd.DataFrame, places: int, title: str, note: str) -> Table:
-    def cell(row: Any) -> Cell:
-        if pd.isna(row.mean):
-            return Cell("n/a")
-        means = summary.loc[summary["metric"] == row.metric, "mean"]
-        spread = "" if pd.isna(row.std) else f" ± {row.std:.{places}f}"
-        best = means.min() if is_smaller_better(row.metric) else means.max()
-        return Cell(f"{row.mean:.{places}f}{spread}{'†' * (row.p_holm < _LEVEL)}", row.mean == best)
+    rows = {model: [Cell(model)] for model in summary["model"]}
+    header = ["model"]
+    for metric, column in summary.groupby("metric", sort=False):
+        header.append(_HEADINGS.get(str(metric), str(metric)))
+        means = column["mean"]
+        best = means.min() if is_smaller_better(str(metric)) else means.max()
+        for _, row in column.iterrows():
+            rows[row["model"]].append(Cell(_mean_text(row, places), row["mean"] == best))
+    return Table(title, note, header, list(rows.values()))
 
-    rows = [
-        [Cell(str(model)), *map(cell, own.itertuples())]
-        for model, own in summary.groupby("model", sort=False)
-    ]
-    return Table(
-        title, note, ["model", *(_HEADINGS.get(m, m) for m in summary["metric"].unique())], rows
-    )
+
+def _mean_text(row: pd.Series, places: int) -> str:
+    if pd.isna(row["mean"]):
+        return "n/a"
+    text = f"{row['mean']:.{places}f}"
+    if pd.notna(row["std"]):
+        text += f" ± {row['std']:.{places}f}"
+    if row["p_holm"] < _LEVEL:
+        text += "†"
+    return text
 
 
 def _tests(summary: pd.DataFrame) -> Table:
     rows = []
-    for metric, tested in summary.dropna(subset="p").groupby("metric", sort=False):
-        best = tested.sort_values(
-            "mean", ascending=is_smaller_better(str(metric)), kind="stable"
-        ).iloc[0]
-        texts = metric, best["model"], best["against"], f"{best['p']:.2g}", f"{best['p_holm']:.2g}"
-        rows.append([Cell(str(text)) for text in texts])
-    note = (
-        "One-sided paired t-tests over users, each averaged over the runs; over runs for a "
-        "metric with no value for a user. Holm's correction covers every model and metric, which "
-        "table.csv lists."
-    )
-    return Table("Paired tests", note, ["metric", "best", "against", "p", "p (Holm)"], rows)
-
-
-def as_markdown(table: Table) -> str:
-    def line(texts: Any) -> str:
-        return f"| {' | '.join(texts)} |"
-
-    body = [
-        line(f"**{for_markdown(c.text)}**" if c.is_best else for_markdown(c.text) for c in row)
-        for row in table.rows
-    ]
-    head = [line(map(for_markdown, table.header)), "|---" * len(table.header) + "|"]
-    return "\n".join([f"### {table.title}", "", *head, *body, "", table.note, ""])
-
-
-def as_latex(table: Table) -> str:
-    def typeset(text: str) -> str:
-        return for_latex(text).replace("±", r"$\pm$").replace("†", r"$^\dagger$")
-
-    def line(cells: Any) -> str:
-        return (
-            " & ".join(
-                rf"\textbf{{{typeset(c.text)}}}" if c.is_best else typeset(c.text) for c in cells
-            )
-            + r" \\"
+    for metric, tested in summary.dropna(subset="against").groupby("metric", sort=False):
+        ranked = tested.sort_values("mean", ascending=is_smaller_better(str(metric)), kind="stable")
+        best = ranked.iloc[0]
+        p_values = ["n/a" if pd.isna(p) else f"{p:.2g}" for p in (best["p"], best["p_holm"])]
+        rows.append(
+            [Cell(str(text)) for text in (metric, best["model"], best["against"], *p_values)]
         )
+    return Table("Paired tests", _TESTS_NOTE, ["metric", "best", "against", "p", "p (Holm)"], rows)
 
-    return "\n".join([
-        r"\begin{table*}\centering\small",
-        rf"\caption{{{table.title}. {typeset(table.note)}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}\hline",
-        line(map(Cell, table.header)) + r" \hline",
-        *map(line, table.rows),
-        r"\hline\end{tabular}\end{table*}",
-        "",
-    ])  # fmt: skip
+
+def _activity(outcome: Outcome) -> Table | None:
+    metric = f"ndcg@{usual_k(outcome.config['topk'])}"
+    means = by_activity(outcome.records, metric)
+    if means is None:
+        return None
+    best = means.max()
+    rows = []
+    for model, values in means.iterrows():
+        cells = [Cell(f"{value:.4f}", value == best[group]) for group, value in values.items()]
+        rows.append([Cell(str(model)), *cells])
+    note = f"{metric} for quartiles of the users with training ratings, by their number."
+    return Table("By user activity", note, ["model", *means.columns], rows)

@@ -1,0 +1,1 @@
+space: {}  # Random has no settings

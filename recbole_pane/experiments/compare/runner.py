@@ -1,0 +1,122 @@
+"""Starts a comparison's runs, here or on Ray, and keeps each one as it ends."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from recbole.data.dataset import Dataset
+
+from recbole_pane.errors import PaneError, describe_failure
+from recbole_pane.experiments.compare.outcome import Outcome, Record, Run
+from recbole_pane.experiments.identity import data_identity, job_identity
+from recbole_pane.experiments.job import Job
+from recbole_pane.experiments.measurement import measure_run
+from recbole_pane.experiments.tune.sending import for_workers
+from recbole_pane.experiments.tune.share import Share
+from recbole_pane.settings.config import plain_settings
+from recbole_pane.storage.model_file import read_model_file, write_model_file
+from recbole_pane.text import for_terminal
+
+
+class _Pending(NamedTuple):
+    run: Run
+    path: Path
+
+
+class Runner:
+    """Fills in an outcome, run by run.
+
+    Args:
+        outcome: Gets each run's record, settings or failure.
+        folder: Where finished runs are kept.
+        n_runs: How many there will be, for the progress lines.
+        cluster: Brings Ray up; None to run in this process.
+    """
+
+    def __init__(
+        self, outcome: Outcome, folder: Path, n_runs: int, cluster: Callable[[], Share] | None
+    ) -> None:
+        self._outcome = outcome
+        self._folder = folder
+        self._n_runs = n_runs
+        self._cluster = cluster
+        self._pending: dict[Any, _Pending] = {}  # by Ray's reference
+
+    def start(self, runs: list[Run], job: Job, parts: list[Dataset]) -> None:
+        """Start those `runs` of `job` on `parts` that are not kept. They differ in their seed."""
+        data = data_identity(parts)
+        for run in runs:
+            seeded = job.with_settings({"seed": run.seed})
+            config = seeded.config()
+            self._outcome.settings[run] = plain_settings(config)
+            path = self._folder / f"{config['model']}-{job_identity(seeded, data)}.npz"
+            record = _kept_record(path)
+            if record:
+                self._outcome.records[run] = record
+                self._say(run, "kept from before")
+            elif self._cluster:
+                self._submit(_Pending(run, path), seeded, parts, self._cluster())
+            else:
+                self._keep(run, path, partial(measure_run, seeded, parts))
+
+    def wait(self, leaving: int = 0) -> None:
+        """Until no more than `leaving` runs are still on Ray."""
+        while len(self._pending) > leaving:
+            import ray
+
+            [ended], _ = ray.wait(list(self._pending))
+            run, path = self._pending.pop(ended)
+            self._keep(run, path, partial(ray.get, ended))
+
+    def fail(self, run: Run, error: Exception) -> None:
+        """Record that `run` ended in `error`."""
+        reason = describe_failure(error)
+        self._outcome.failures[run] = reason
+        self._say(run, f"failed: {reason}")
+
+    def _submit(self, pending: _Pending, job: Job, parts: list[Dataset], share: Share) -> None:
+        import ray
+
+        task = ray.remote(measure_run).options(
+            num_cpus=share.cpus, num_gpus=share.gpus, max_retries=0
+        )
+        with for_workers(job) as sent:
+            self._pending[task.remote(sent, parts, share.cpus)] = pending
+        # Ray would start more than were asked for, where more fit.
+        self.wait(leaving=share.parallel - 1)
+
+    def _keep(self, run: Run, path: Path, measure: Callable[[], Any]) -> None:
+        try:
+            record = measure()
+            if not record["test"]:
+                raise PaneError("The test part is empty.")
+        except Exception as error:
+            # Ray wraps a worker's error, and calls the original its cause.
+            self.fail(run, getattr(error, "cause", error))
+            return
+        write_model_file(path, record)
+        self._outcome.records[run] = record
+        self._say(run, f"done in {record['costs']['train_seconds']:.1f} s")
+
+    def _say(self, run: Run, news: str) -> None:
+        outcome = self._outcome
+        if outcome.config["show_progress"]:
+            count = len(outcome.records) + len(outcome.failures)
+            line = f"[{count}/{self._n_runs}] {outcome.dataset}, {run}: {news}"
+            print(for_terminal(line), file=sys.stderr)
+
+
+def _kept_record(path: Path) -> Record | None:
+    """The run in `path`. A damaged one is removed, so that it is run again."""
+    if not path.exists():
+        return None
+    try:
+        record = read_model_file(path)
+    except PaneError:
+        record = {}
+    if {"test", "costs", "curve"} <= record.keys():
+        return record
+    path.unlink()
+    return None
