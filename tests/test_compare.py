@@ -365,7 +365,8 @@ def test_sequential_rows_and_features_are_part_of_the_datas_identity(ratings, tm
 
 
 def test_sequential_models_compare(toy, no_plots):
-    words = ["compare", "--models", "SASRec", "GRU4Rec", "-d", "toy", "--output=out"]
+    words = ["compare", "--models", "SASRec", "GRU4Rec", "--output=out", "-d", "toy"]
+    words.append("--load_col={inter: [user_id, item_id, timestamp]}")
     small = {"epochs": 1, "MAX_ITEM_LIST_LENGTH": 3, "train_neg_sample_args": None}
     assert main([*words, *flags(toy | small)]) == 0
     assert pd.read_csv("out/results.csv")["model"].tolist() == ["SASRec", "GRU4Rec"]

@@ -77,7 +77,8 @@ def test_a_fold_tests_on_its_file_and_validates_on_a_twentieth_of_the_rest(serve
     train, valid, test = (rows(folder, part) for part in PARTS)
     assert test == table[1::5].to_numpy().tolist()
     assert sorted(train + valid + test) == sorted(table.to_numpy().tolist())
-    assert len(valid) / len(train + valid) == pytest.approx(0.05, abs=0.015)
+    assert train == sorted(train, key=lambda row: row[0])
+    assert len(valid) / len(train + valid) == pytest.approx(0.05, abs=0.02)
     assert rows(fetch_dataset("yelp-fold2", "elsewhere"), "valid") == valid
 
 

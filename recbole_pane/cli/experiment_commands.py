@@ -21,6 +21,7 @@ _SHARED = ("trials", "ray_address", "parallel")
 
 def compare(arguments: Namespace) -> int:
     """Run several models on the same splits, and write tables and a report."""
+    _take_back_settings(arguments, "models", "dataset", "vary")
     comparison = recbole_pane.compare(
         arguments.models,
         arguments.dataset,
@@ -36,6 +37,14 @@ def compare(arguments: Namespace) -> int:
         print(for_terminal(f"Failed: {run}: {reason}"))
     print(f"Wrote {Path(arguments.output, 'report.html')}")
     return 1 if comparison.failures else 0
+
+
+def _take_back_settings(arguments: Namespace, *lists: str) -> None:
+    """argparse takes a setting with a space in it, such as --topk='[5, 10]', for a list's value."""
+    for name in lists:
+        words = getattr(arguments, name)
+        arguments.settings += [word for word in words if word.startswith("--")]
+        setattr(arguments, name, [word for word in words if not word.startswith("--")])
 
 
 def _read_vary(words: list[str]) -> dict[str, list[Any]]:

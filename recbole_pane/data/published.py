@@ -62,7 +62,7 @@ class _Split:
 
 def _sigformer(folder: str) -> _Split:
     paths = [f"{_SIGFORMER}/{folder}/{part}.txt" for part in _PARTS]
-    return _Split(paths, _SIGFORMER_PROTOCOL, separator=" ")
+    return _Split(paths, _SIGFORMER_PROTOCOL, separator=r"\s+")
 
 
 def _folds(name: str, stem: str, columns: tuple[str, ...] | None = None) -> dict[str, _Split]:
@@ -107,7 +107,7 @@ def fetch_dataset(name: str, data_path: PathLike = "dataset") -> Path:
     if split.fold:
         tables = _parts_of_fold(tables, split.fold)
     files = {
-        f"{name}.{part}.inter": table.to_csv(sep="\t", index=False, lineterminator="\n")
+        f"{name}.{part}.inter": _as_atomic_file(table)
         for part, table in zip(_PARTS, tables, strict=True)
     }
     protocol = {"benchmark_filename": _PARTS, **split.protocol}
@@ -136,13 +136,13 @@ def _download(path: str) -> bytes:
 
 
 def _read(split: _Split, path: str) -> pd.DataFrame:
-    """Users, items and ratings, as the file spells them."""
     content = io.BytesIO(_download(path))
     header = 0 if split.named_columns else None
+    columns = split.named_columns or range(3)
+    types = dict(zip(columns, ("int64", "int64", "float64"), strict=True))
     try:
-        table = pd.read_csv(content, sep=split.separator, header=header, dtype=str)
-        table = table[list(split.named_columns or range(3))]
-        if table.empty or not np.isfinite(table.to_numpy(float)).all():
+        table = pd.read_csv(content, sep=split.separator, header=header, dtype=types)[list(types)]
+        if table.empty or not np.isfinite(table).all(axis=None):
             raise ValueError("a number is missing")
     except (ValueError, KeyError) as error:
         raise PaneError(f"{path} does not hold users, items and ratings ({error}).") from error
@@ -152,10 +152,15 @@ def _read(split: _Split, path: str) -> pd.DataFrame:
 def _parts_of_fold(folds: list[pd.DataFrame], fold: int) -> list[pd.DataFrame]:
     """The folds have no validation part, so a fixed 5% of the training rows become one."""
     others = pd.concat(folds[: fold - 1] + folds[fold:])
+    others = others.sort_values("user_id:token", kind="stable")
     # Python's generator, since its numbers for a seed never change.
     generator = random.Random(0)
     is_valid = np.array([generator.random() < _VALID_SHARE for _ in range(len(others))])
     return [others[~is_valid], others[is_valid], folds[fold - 1]]
+
+
+def _as_atomic_file(table: pd.DataFrame) -> str:
+    return table.to_csv(sep="\t", index=False, float_format="%g", lineterminator="\n")
 
 
 def _write_folder(folder: Path, files: Mapping[str, str]) -> None:

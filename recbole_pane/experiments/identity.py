@@ -64,7 +64,7 @@ def _describe_part(part: Dataset) -> Iterator[object]:
 
 
 def _column_digest(column: torch.Tensor | np.ndarray) -> str:
-    return hashlib.sha256(np.ascontiguousarray(column)).hexdigest()
+    return hashlib.sha256(np.ascontiguousarray(column).data).hexdigest()
 
 
 @cache

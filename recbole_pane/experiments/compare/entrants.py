@@ -60,7 +60,8 @@ def read_entrants(
     for_some = {
         name: value
         for name, value in {**from_files, **settings}.items()
-        if not all(name in job.known for job in bare)
+        # A size goes to every model that has one, so it favours none.
+        if name != "embedding_size" and not all(name in job.known for job in bare)
     }
     entrants = []
     for (label, own), job in zip(entries, bare, strict=True):

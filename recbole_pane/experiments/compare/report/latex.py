@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections.abc import Iterator
 
 from recbole_pane.experiments.compare.report.tables import Cell, Table
@@ -11,7 +12,13 @@ from recbole_pane.text import for_latex
 _PAGE_WIDTH = 345
 _COLUMN_GAP = 8
 _WIDEST_COLUMN = 100
-_CHARACTER_WIDTHS = ((r"[ .,:()il†]", 3.4), (r"[MWmw@]", 9.5), (r"[A-Z=±]", 7.6), (r".", 5.0))
+_USUAL_WIDTH = 5.0
+_CHARACTER_WIDTHS = {
+    **dict.fromkeys(string.ascii_uppercase + "=±%#&", 7.6),
+    **dict.fromkeys("MWmw@", 10.2),
+    **dict.fromkeys(" .,:()il†", 3.4),
+}
+_UNBROKEN_LETTERS = 9
 _LINES_A_PAGE = 32
 # LaTeX holds only so many floats that it has not yet placed.
 _FLOATS_AT_ONCE = 16
@@ -97,10 +104,8 @@ def _n_lines(row: list[Cell]) -> int:
 
 
 def _width(text: str) -> float:
-    return sum(
-        next(width for pattern, width in _CHARACTER_WIDTHS if re.match(pattern, each, re.DOTALL))
-        for each in text
-    )
+    shown = "".join(map(_printable, text))
+    return sum(_CHARACTER_WIDTHS.get(character, _USUAL_WIDTH) for character in shown)
 
 
 def _column_format(number: int, width: float) -> str:
@@ -119,25 +124,28 @@ def _cell(cell: Cell) -> str:
 
 
 def _typeset(text: str) -> str:
-    """A long word, such as a label with settings, may break after a mark or every 14 letters."""
-
-    def breakable(word: str) -> str:
-        pieces = re.findall(r"[^,:._]{1,14}[,:._]?|.", word, re.DOTALL)
-        return r"\allowbreak{}".join(map(_escaped, pieces))
-
     words = [
-        breakable(word) if _width(word) > _WIDEST_COLUMN else _escaped(word)
-        for word in text.split(" ")
+        _breakable(word) if _width(word) > _WIDEST_COLUMN else _escaped(word)
+        for word in "".join(map(_printable, text)).split(" ")
     ]
     return " ".join(words)
 
 
+def _breakable(word: str) -> str:
+    """A long word, such as a label with settings, breaks after a mark or else where it must."""
+    pieces = []
+    for piece in re.split(r"(?<=[,:_])", word):
+        length = _UNBROKEN_LETTERS if _width(piece) > _WIDEST_COLUMN else len(word)
+        pieces += [piece[start : start + length] for start in range(0, len(piece), length)]
+    return r"\allowbreak{}".join(map(_escaped, pieces))
+
+
 def _escaped(text: str) -> str:
-    return "".join(map(_character, for_latex(text)))
+    return for_latex(text).translate(str.maketrans(_SYMBOLS))
 
 
-def _character(character: str) -> str:
+def _printable(character: str) -> str:
     """pdfLaTeX stops at a character that its fonts lack, so that one is written as its number."""
-    if character.isascii() or character in _ACCENTED + _ACCENTED.upper():
+    if character.isascii() or character in _SYMBOLS or character in _ACCENTED + _ACCENTED.upper():
         return character
-    return _SYMBOLS.get(character, rf"U+{ord(character):04X}\allowbreak{{}}")
+    return f"U+{ord(character):04X}"
