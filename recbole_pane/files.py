@@ -210,9 +210,10 @@ def _is_among(status: os.stat_result, given: object) -> bool:
         return any(_is_among(status, each) for each in given)
     if not isinstance(given, str | os.PathLike) or given == "":
         return False
-    inside = (Path(folder, name) for folder, _, names in os.walk(given) for name in names)
+    path = Path(given)
+    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     try:
-        return _is_same(status, Path(given)) or any(_is_same(status, each) for each in inside)
+        return _is_same(status, path) or any(_is_same(status, each) for each in inside)
     except ValueError:  # text that no path can spell
         return False
 

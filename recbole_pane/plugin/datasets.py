@@ -16,10 +16,16 @@ def patch_for_pandas_3(module: Any) -> None:
 
     dataset = module.Dataset
     stock_fill_nan = dataset._fill_nan
+    stock_load_feat = dataset._load_feat
 
     def read_csv(*args: Any, **kwargs: Any) -> Any:
         table = pd.read_csv(*args, **kwargs)
         return table.fillna({name: "" for name in table if name.endswith("_seq")})
+
+    def load_feat(self: Any, *args: Any, **kwargs: Any) -> Any:
+        # The warning is of the gaps that `read_csv` has filled already.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.ChainedAssignmentError):
+            return stock_load_feat(self, *args, **kwargs)
 
     def fill_nan(self: Any) -> None:
         for table in (getattr(self, name) for name in self.feat_name_list):
@@ -55,6 +61,7 @@ def patch_for_pandas_3(module: Any) -> None:
             )
 
     module.pd = Overlay(pd, read_csv=read_csv)
+    dataset._load_feat = load_feat
     dataset._fill_nan = fill_nan
     dataset._remap = remap
 
