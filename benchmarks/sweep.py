@@ -13,11 +13,14 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         words = [*data_flags(arguments), f"--trials={arguments.trials}", f"--output={folder}"]
-        swept, _ = command("recbole-pane", "tune", "--tuned=False", *words)
+        swept, _ = command("recbole-pane", "tune", *words)
         trials = json.loads(Path(folder, "sweep.json").read_text())["trials"]
         print(Path(folder, "trials.csv").read_text(), flush=True)
-    flags = ([f"--{name}={value}" for name, value in trial["settings"].items()] for trial in trials)
-    in_turn = sum(run_recbole(arguments, "--tuned=False", *each)[0] for each in flags)
+    in_turn = 0
+    for trial in trials:
+        flags = [f"--{name}={value}" for name, value in trial["settings"].items()]
+        seconds, *_ = run_recbole(arguments, *flags)
+        in_turn += seconds
     print(f"sweep {swept:.1f} s, one after another {in_turn:.1f} s: {swept / in_turn:.0%}")
 
 

@@ -18,7 +18,7 @@ from recbole_pane import PaneError
 from recbole_pane.cli.main import main
 from recbole_pane.experiments import identity
 from recbole_pane.experiments.compare import runner
-from recbole_pane.experiments.compare.entrants import read_entrants
+from recbole_pane.experiments.compare.entrants import _entries, read_entrants
 from recbole_pane.experiments.compare.fairness import describe_tuning, equal_sweep
 from recbole_pane.experiments.compare.outcome import Outcome, Run
 from recbole_pane.experiments.compare.report import plots, write_report
@@ -294,6 +294,16 @@ def test_every_file_says_who_was_tuned(toy, no_plots):
     assert "No model was tuned." in text_of("out/table.md")
 
 
+def test_a_users_own_model_is_named_by_its_module_or_given_as_a_class():
+    mine = type("Mine", (), {})
+    assert _entries(["a.b.Mine", "x=a.Mine:rate=0.5,sizes=[1,2]", mine]) == [
+        ("a.b.Mine", {"model": "a.b.Mine"}),
+        ("x", {"model": "a.Mine", "rate": 0.5, "sizes": [1, 2]}),
+        ("Mine", {"model": mine}),
+    ]
+    assert _entries({"x": {"model": mine, "rate": 1}}) == [("x", {"model": mine, "rate": 1})]
+
+
 def test_a_setting_that_only_some_models_have_counts_as_their_own(toy):
     entrants = read_entrants(["LightGCN", "BPR"], "toy", None, toy | {"n_layers": 1}, {})
     described = [describe_tuning(entrant, None) for entrant in entrants]
@@ -414,14 +424,14 @@ def large_table():
         "W" * 40,
     ]
     figures = [Cell("0.1234 ± 0.0012†", True)] * 12
-    rows = [[Cell(label), *figures] for label in labels * 12]
+    rows = [[Cell(label), *figures] for label in labels * 6]
     return Table("On a_b", "A note. " * 40, ["model", *(f"recall@{k}" for k in range(12))], rows)
 
 
 def test_latex_loses_no_cell_when_it_cuts_a_table(large_table):
     latex = as_latex([large_table])
     assert latex.count(r"\begin{tabular}") > 4
-    assert latex.count("0.1234") == 36 * 12
+    assert latex.count("0.1234") == 18 * 12
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")

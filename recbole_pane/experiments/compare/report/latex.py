@@ -4,21 +4,23 @@ import math
 import re
 import string
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from recbole_pane.experiments.compare.report.tables import Cell, Table
 from recbole_pane.text import for_latex
 
 # In points, at \footnotesize. The widths of characters are upper bounds for bold type.
 _PAGE_WIDTH = 345
-_COLUMN_GAP = 8
-_WIDEST_COLUMN = 100
+_COLUMN_GAP = 6
+_WIDEST_FIRST_COLUMN = 115
+_WIDEST_COLUMN = 80
 _USUAL_WIDTH = 5.0
 _CHARACTER_WIDTHS = {
     **dict.fromkeys(string.ascii_uppercase + "=±%#&", 7.6),
     **dict.fromkeys("MWmw@", 10.2),
     **dict.fromkeys(" .,:()il†", 3.4),
 }
-_UNBROKEN_LETTERS = 9
+_UNBROKEN_LETTERS = 7
 _LINES_A_PAGE = 32
 # LaTeX holds only so many floats that it has not yet placed.
 _FLOATS_AT_ONCE = 16
@@ -39,6 +41,12 @@ _SYMBOLS = {
 _ACCENTED = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿß"
 
 
+class _Column(NamedTuple):
+    number: int
+    width: float
+    wraps: bool
+
+
 def as_latex(tables: list[Table]) -> str:
     """The `tables` as floats, for \\input."""
     floats = [each for table in tables for each in _floats(table)]
@@ -51,22 +59,19 @@ def as_latex(tables: list[Table]) -> str:
 
 def _floats(table: Table) -> Iterator[str]:
     header = [Cell(name) for name in table.header]
-    widths = [
-        max(_width(cell.text) for cell in column)
-        for column in zip(header, *table.rows, strict=True)
-    ]
+    every_column = [_column(table, number) for number in range(len(header))]
     title = table.title
-    for columns in _column_groups(widths):
-        for rows in _row_groups(table.rows):
-            formats = "".join(_column_format(number, widths[number]) for number in columns)
+    for columns in _column_groups(every_column):
+        formats = "".join(map(_column_format, columns))
+        for rows in _row_groups(table.rows, columns):
             head, *body = [
-                " & ".join(_cell(row[number]) for number in columns) + r" \\"
+                " & ".join(_cell(row[column.number], column) for column in columns) + r" \\"
                 for row in (header, *rows)
             ]
             lines = [
                 r"\begin{table*}\centering",
                 rf"\caption{{{_typeset(title)}}}\smallskip",
-                r"\footnotesize\setlength{\tabcolsep}{4pt}",
+                r"\footnotesize\setlength{\tabcolsep}{3pt}",
                 rf"\begin{{tabular}}{{{formats}}}\hline",
                 rf"{head} \hline",
                 *body,
@@ -79,69 +84,80 @@ def _floats(table: Table) -> Iterator[str]:
             title = f"{table.title} (continued)"
 
 
-def _column_groups(widths: list[float]) -> list[list[int]]:
+def _column(table: Table, number: int) -> _Column:
+    heading = _width(table.header[number])
+    needed = max(heading, *(_width(row[number].text) for row in table.rows))
+    allowed = max(heading, _WIDEST_COLUMN if number else _WIDEST_FIRST_COLUMN)
+    return _Column(number, min(needed, allowed), wraps=needed > allowed)
+
+
+def _column_groups(columns: list[_Column]) -> list[list[_Column]]:
     """Runs of columns that fit the page, each led by the first column."""
-    taken = [min(width, _WIDEST_COLUMN) + _COLUMN_GAP for width in widths]
-    groups = [[0]]
-    for number in range(1, len(widths)):
-        if sum(taken[each] for each in (*groups[-1], number)) > _PAGE_WIDTH:
-            groups.append([0])
-        groups[-1].append(number)
+    first, *others = columns
+    groups = [[first]]
+    for column in others:
+        if sum(each.width + _COLUMN_GAP for each in (*groups[-1], column)) > _PAGE_WIDTH:
+            groups.append([first])
+        groups[-1].append(column)
     return groups
 
 
-def _row_groups(rows: list[list[Cell]]) -> list[list[list[Cell]]]:
-    groups: list[list[list[Cell]]] = [[]]
+def _row_groups(rows: list[list[Cell]], columns: list[_Column]) -> Iterator[list[list[Cell]]]:
+    group: list[list[Cell]] = []
+    n_lines = 0
     for row in rows:
-        if groups[-1] and sum(map(_n_lines, [*groups[-1], row])) > _LINES_A_PAGE:
-            groups.append([])
-        groups[-1].append(row)
-    return groups
-
-
-def _n_lines(row: list[Cell]) -> int:
-    return max(math.ceil(_width(cell.text) / _WIDEST_COLUMN) for cell in row)
+        height = max(math.ceil(_width(row[each.number].text) / each.width) for each in columns)
+        if group and n_lines + height > _LINES_A_PAGE:
+            yield group
+            group = []
+            n_lines = 0
+        group.append(row)
+        n_lines += height
+    yield group
 
 
 def _width(text: str) -> float:
-    shown = "".join(map(_printable, text))
-    return sum(_CHARACTER_WIDTHS.get(character, _USUAL_WIDTH) for character in shown)
+    return sum(_CHARACTER_WIDTHS.get(character, _USUAL_WIDTH) for character in _shown(text))
 
 
-def _column_format(number: int, width: float) -> str:
-    if width > _WIDEST_COLUMN:
-        return f"p{{{_WIDEST_COLUMN}pt}}"
-    return "r" if number else "l"
+def _column_format(column: _Column) -> str:
+    if column.wraps:
+        return f"p{{{column.width:g}pt}}"
+    return "r" if column.number else "l"
 
 
-def _cell(cell: Cell) -> str:
-    text = _typeset(cell.text)
+def _cell(cell: Cell, column: _Column) -> str:
+    text = _typeset(cell.text, column.width)
     if cell.is_best:
         text = rf"\textbf{{{text}}}"
-    if _width(cell.text) > _WIDEST_COLUMN:
+    if _width(cell.text) > column.width:
         text = rf"\parbox[t]{{\linewidth}}{{\raggedright {text}\strut}}"
     return text
 
 
-def _typeset(text: str) -> str:
+def _typeset(text: str, room: float = _PAGE_WIDTH) -> str:
     words = [
-        _breakable(word) if _width(word) > _WIDEST_COLUMN else _escaped(word)
-        for word in "".join(map(_printable, text)).split(" ")
+        _breakable(word, room) if _width(word) > room else _escaped(word)
+        for word in _shown(text).split(" ")
     ]
     return " ".join(words)
 
 
-def _breakable(word: str) -> str:
+def _breakable(word: str, room: float) -> str:
     """A long word, such as a label with settings, breaks after a mark or else where it must."""
     pieces = []
-    for piece in re.split(r"(?<=[,:_])", word):
-        length = _UNBROKEN_LETTERS if _width(piece) > _WIDEST_COLUMN else len(word)
+    for piece in re.split(r"(?<=[,:_=])", word):
+        length = _UNBROKEN_LETTERS if _width(piece) > room else len(word)
         pieces += [piece[start : start + length] for start in range(0, len(piece), length)]
     return r"\allowbreak{}".join(map(_escaped, pieces))
 
 
 def _escaped(text: str) -> str:
     return for_latex(text).translate(str.maketrans(_SYMBOLS))
+
+
+def _shown(text: str) -> str:
+    return "".join(map(_printable, text.replace(" ± ", "±")))
 
 
 def _printable(character: str) -> str:

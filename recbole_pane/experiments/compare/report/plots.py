@@ -87,19 +87,23 @@ def _accuracy_against_dislikes(models: dict[str, list[Record]], k: int) -> Pictu
     with figure(9, 4.8) as drawn:
         axes = drawn.add_subplot(xlabel=f"{names[0]} (lower is better)", ylabel=names[1])
         markers = []
+        paths = []
         for number, runs in enumerate(models.values()):
             point = np.mean([[run["test"][name] for name in names] for run in runs], axis=0)
             markers += axes.plot(*point, linestyle="", markersize=8, **_style(number))
             if "tightening" in runs[0]:
                 path = np.mean([run["tightening"] for run in runs], axis=0)
-                _draw_tightening(axes, path, _style(number)["color"])
+                axes.plot(*path[:, 1:].T, ".-", color=_style(number)["color"], linewidth=1)
+                paths.append(path)
+        if paths:
+            # Labels on every line would cover one another.
+            _label_gammas(axes, paths[0])
         axes.margins(0.1)
         drawn.legend(markers, list(map(_shown, models)), loc="outside right upper")
         return _picture(drawn)
 
 
-def _draw_tightening(axes: Axes, path: np.ndarray, colour: Any) -> None:
-    axes.plot(*path[:, 1:].T, ".-", color=colour, linewidth=1)
+def _label_gammas(axes: Axes, path: np.ndarray) -> None:
     for gamma, x, y in path[[0, len(path) // 2, -1]]:
         axes.annotate(f"γ = {gamma:g}", (x, y), (-6, 6), textcoords="offset points", ha="right")
 
