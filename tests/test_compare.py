@@ -276,6 +276,22 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
     assert "| B | **0.4000** |" in text_of("out/table.md").partition("### New users")[2]
 
 
+def test_a_test_part_of_new_users_alone_is_reported(toy, no_plots):
+    records = {Run(model, 1, 1): record(0.7, [0.5, 0.7], [0, 0]) for model in "AB"}
+    config = new_job("Pop", "toy", None, toy).config()
+    settings = {run: {} for run in records}
+    tuning = dict.fromkeys("AB", "none")
+    report = write_report(Path("out"), Outcome("toy", config, {}, records, {}, settings, tuning))
+    assert report.summary["mean_known"].isna().all()
+    assert report.summary["mean_new"].dropna().tolist() == pytest.approx([0.6, 0.6])
+
+
+def test_a_report_is_written_when_every_run_fails(toy):
+    comparison = recbole_pane.compare(["SiReN:learning_rate=1e30"], "toy", "out", **toy)
+    assert comparison.results.empty
+    assert "NaN" in text_of("out/report.html")
+
+
 def test_every_file_says_who_was_tuned(toy, no_plots):
     settings = toy | {"tuned_settings": {"BPR": {"embedding_size": 8}}}
     models = ["BPR", "LightGCN"]

@@ -54,5 +54,10 @@ def plot_setting(axes: Axes, name: str, dimension: Dimension, scored: list[Trial
             places = values if is_numeric else [str(value) for value in values]
             scores = [trial.scores[-1] for trial in members]
             axes.scatter(places, scores, size, marker=marker, label=label)
-    if dimension.kind == "loguniform" and is_numeric and min(tried, default=0) > 0:
+    if dimension.kind == "loguniform" and is_numeric and _spans_a_decade(tried):
         log_scale(axes.xaxis)
+
+
+def _spans_a_decade(values: list[float]) -> bool:
+    """A shorter logarithmic axis gets too few ticks, or ticks that overlap."""
+    return bool(values) and 0 < 10 * min(values) <= max(values)
