@@ -18,7 +18,7 @@ from recbole_pane import PaneError
 from recbole_pane.cli.main import main
 from recbole_pane.experiments import identity
 from recbole_pane.experiments.compare import runner
-from recbole_pane.experiments.compare.entrants import read_entrants
+from recbole_pane.experiments.compare.entrants import _entries, read_entrants
 from recbole_pane.experiments.compare.fairness import describe_tuning, equal_sweep
 from recbole_pane.experiments.compare.outcome import Outcome, Run
 from recbole_pane.experiments.compare.report import plots, write_report
@@ -276,6 +276,22 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
     assert "| B | **0.4000** |" in text_of("out/table.md").partition("### New users")[2]
 
 
+def test_a_test_part_of_new_users_alone_is_reported(toy, no_plots):
+    records = {Run(model, 1, 1): record(0.7, [0.5, 0.7], [0, 0]) for model in "AB"}
+    config = new_job("Pop", "toy", None, toy).config()
+    settings = {run: {} for run in records}
+    tuning = dict.fromkeys("AB", "none")
+    report = write_report(Path("out"), Outcome("toy", config, {}, records, {}, settings, tuning))
+    assert report.summary["mean_known"].isna().all()
+    assert report.summary["mean_new"].dropna().tolist() == pytest.approx([0.6, 0.6])
+
+
+def test_a_report_is_written_when_every_run_fails(toy):
+    comparison = recbole_pane.compare(["SiReN:learning_rate=1e30"], "toy", "out", **toy)
+    assert comparison.results.empty
+    assert "NaN" in text_of("out/report.html")
+
+
 def test_every_file_says_who_was_tuned(toy, no_plots):
     settings = toy | {"tuned_settings": {"BPR": {"embedding_size": 8}}}
     models = ["BPR", "LightGCN"]
@@ -292,6 +308,16 @@ def test_every_file_says_who_was_tuned(toy, no_plots):
 
     recbole_pane.compare(models, "toy", "out", tuned=False, **settings)
     assert "No model was tuned." in text_of("out/table.md")
+
+
+def test_a_users_own_model_is_named_by_its_module_or_given_as_a_class():
+    mine = type("Mine", (), {})
+    assert _entries(["a.b.Mine", "x=a.Mine:rate=0.5,sizes=[1,2]", mine]) == [
+        ("a.b.Mine", {"model": "a.b.Mine"}),
+        ("x", {"model": "a.Mine", "rate": 0.5, "sizes": [1, 2]}),
+        ("Mine", {"model": mine}),
+    ]
+    assert _entries({"x": {"model": mine, "rate": 1}}) == [("x", {"model": mine, "rate": 1})]
 
 
 def test_a_setting_that_only_some_models_have_counts_as_their_own(toy):
@@ -414,14 +440,14 @@ def large_table():
         "W" * 40,
     ]
     figures = [Cell("0.1234 ± 0.0012†", True)] * 12
-    rows = [[Cell(label), *figures] for label in labels * 12]
+    rows = [[Cell(label), *figures] for label in labels * 6]
     return Table("On a_b", "A note. " * 40, ["model", *(f"recall@{k}" for k in range(12))], rows)
 
 
 def test_latex_loses_no_cell_when_it_cuts_a_table(large_table):
     latex = as_latex([large_table])
     assert latex.count(r"\begin{tabular}") > 4
-    assert latex.count("0.1234") == 36 * 12
+    assert latex.count("0.1234") == 18 * 12
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
