@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -7,10 +8,12 @@ SETTINGS = {
     "recbole_pane.properties": "properties",
     "recbole_pane.dataset_configs": "dataset_configs",
 }
+SERVE = ["fastapi>=0.115", "uvicorn[standard]>=0.30"]
+VERSION = re.findall(r'VERSION = "(.+)"', Path("recbole_pane/version.py").read_text())[0]
 
 setup(
     name="recbole-pane",
-    version="0.1.0",
+    version=VERSION,
     description="PANE-GNN for RecBole: recommendations from likes and dislikes",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -36,9 +39,11 @@ setup(
         "hyperopt>=0.3",
         "matplotlib>=3.9",
         "jinja2>=3.1",
+        "openpyxl>=3.1",
     ],
     extras_require={
-        "dev": ["pytest>=8", "ruff", "mypy", "types-PyYAML"],
+        "serve": SERVE,
+        "dev": ["pytest>=8", "ruff", "mypy", "types-PyYAML", "polars", "httpx", *SERVE],
         "benchmark": ["implicit", "torch-geometric"],
     },
     entry_points={

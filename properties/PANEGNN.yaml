@@ -2,19 +2,19 @@
 recipe: calibrated              # calibrated or paper; each sets the defaults under `recipes`
 variant: full                   # full, or A, B, C or D of the paper's ablation
 embedding_size: 64              # of the interest embeddings
-disinterest_size: 64
 train_neg_sample_args: ~        # the losses draw their own items
 
 # interest_loss: softmax
 temperature: 0.16               # τ
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
+seen_weight: 0.1                # the same for an item that was only seen
 activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
 saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
 softmax_samples: 512            # items drawn for each block of users
 precision: auto                 # float32, or auto: train with bfloat16 products where that is native
 
-# disinterest_loss: logistic
+# disinterest_loss: ordinal, or logistic, which reads only the signs
 disinterest_reg: 1.0            # weight of the penalty on the table and the biases
 
 # either loss: bpr
@@ -29,7 +29,8 @@ distortion: 0.8                 # share of dislikes that the distorted graph dro
 recipes:
   calibrated:
     interest_loss: softmax
-    disinterest_loss: logistic
+    disinterest_loss: ordinal
+    disinterest_size: 16
     n_layers: 2                 # over the likes
     disinterest_layers: 2       # over the dislikes
     dropout_prob: 0.1
@@ -39,6 +40,12 @@ recipes:
     contrastive_weight: 0.01    # λ₁
     gamma: auto                 # γ: weight of ln(1 − p) in the score; auto chooses on validation
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
+    neighbour_weight: auto      # b: of what the user made of an item's neighbours
+    prior_strength: auto        # k: the likes at which taste counts as much as popularity
+    popularity_weight: auto     # ρ
+    trend_weight: auto          # β
+    trend_half_life: auto       # as a share of all rows
+    recency_weight: auto        # λ: of the user's latest likes
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.05
     adam_beta1: 0.8             # a whole pass needs little momentum, but with less the loss spikes
@@ -48,6 +55,7 @@ recipes:
   paper:
     interest_loss: bpr
     disinterest_loss: bpr
+    disinterest_size: 64
     n_layers: 4
     disinterest_layers: 4
     dropout_prob: 0.5
@@ -57,6 +65,12 @@ recipes:
     contrastive_weight: 1.0
     gamma: 0.0
     delta: 0.5                  # here a disinterest score, not a probability
+    neighbour_weight: 0.0
+    prior_strength: 0.0
+    popularity_weight: 0.0
+    trend_weight: 0.0
+    trend_half_life: 0.02
+    recency_weight: 0.0
     train_batch_size: 1024
     learning_rate: 0.005
     adam_beta1: 0.9

@@ -2,15 +2,17 @@
 signed: true            # false gives RecBole's stock protocol
 like_threshold: ~       # a rating at or above it is a like; read off the scale if it can be
 dislike_threshold: ~    # a rating at or below it is a dislike; by default, all but the likes
+seen_rating: ~          # the rating that stands for "only seen", in a log of events
 mask_valid: true        # hide the validation rows at test time
-refit: false            # after selection, train again on train + valid
+refit: false            # after selection, train on train + valid: true anew, warm on from the weights
+stopping_noise: 0.0     # a check gains only if it is better by this many standard errors
 
 split_seed: ~           # seeds the split and sampled candidates; by default `seed` does
 folds: ~                # cross-validate in this many folds, in place of eval_args' split
 fold: 1                 # which fold is the test part
 valid_users: auto       # validate on this many users: a number, `all`, or what is cheap enough
 
-tuned: true             # use the data set's tuned_settings
+tuned: false            # use the data set's tuned_settings
 tuned_settings: ~       # settings for each model, by name; see dataset_configs/
 
 eval_batch_size: ~      # scores in an evaluation batch; by default sized for the device

@@ -4,28 +4,70 @@ Importing the package registers it with RecBole. The names below load on first u
 serving never waits for RecBole, nor a plain run for Ray.
 """
 
+import warnings
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from recbole_pane import plugin
 from recbole_pane.errors import PaneError
+from recbole_pane.version import VERSION
+
+if TYPE_CHECKING:
+    from recbole_pane.assembly.reopen import load_data_and_model
+    from recbole_pane.data.importing import import_ratings
+    from recbole_pane.data.interactions import Interactions
+    from recbole_pane.data.published import fetch_dataset
+    from recbole_pane.experiments.compare.comparison import Comparison, compare
+    from recbole_pane.experiments.fit import fit
+    from recbole_pane.experiments.run import RunResult, run
+    from recbole_pane.experiments.tune.tuning import TuneResult, tune
+    from recbole_pane.models.base import EmbeddingModel, PaneModel, ScoringModel
+    from recbole_pane.models.lightgcn import LightGCN
+    from recbole_pane.models.panegnn import PANEGNN
+    from recbole_pane.models.panegnn_settings import PANEGNNSettings
+    from recbole_pane.serving.rating_predictor import RatingPredictor
+    from recbole_pane.serving.recommender import Recommender
+    from recbole_pane.settings.schema import EmbeddingSettings, Settings
 
 _HOMES = {
     "run": "experiments.run",
+    "RunResult": "experiments.run",
     "fit": "experiments.fit",
     "compare": "experiments.compare.comparison",
+    "Comparison": "experiments.compare.comparison",
     "tune": "experiments.tune.tuning",
+    "TuneResult": "experiments.tune.tuning",
     "import_ratings": "data.importing",
+    "fetch_dataset": "data.published",
+    "load_data_and_model": "assembly.reopen",
     "Recommender": "serving.recommender",
     "RatingPredictor": "serving.rating_predictor",
+    "PANEGNN": "models.panegnn",
+    "PANEGNNSettings": "models.panegnn_settings",
+    "LightGCN": "models.lightgcn",
+    "PaneModel": "models.base",
+    "ScoringModel": "models.base",
+    "EmbeddingModel": "models.base",
+    "Settings": "settings.schema",
+    "EmbeddingSettings": "settings.schema",
+    "Interactions": "data.interactions",
 }
-__all__ = ["PaneError"]
-__all__ += _HOMES
+__all__ = [
+    "PANEGNN", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Interactions", "LightGCN",
+    "PANEGNNSettings", "PaneError", "PaneModel", "RatingPredictor", "Recommender", "RunResult",
+    "ScoringModel", "Settings", "TuneResult", "compare", "fetch_dataset", "fit", "import_ratings",
+    "load_data_and_model", "run", "tune",
+]  # fmt: skip
+__version__ = VERSION
 
 plugin.install()
 
+if not TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        # Several libraries add warning filters as they are imported.
+        with warnings.catch_warnings():
+            globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
+from recbole_pane.files import exit_on_sigterm
+from recbole_pane.version import VERSION
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
@@ -46,18 +48,27 @@ def free_settings(words: list[str]) -> dict[str, Any]:
 def exit_status(program: str, command: Callable[[], int | None]) -> int:
     # PyTorch then asks for huge pages, which makes tensors past the allocator's reach cheap too.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # As under `python -m`, a user's own model can lie in the working folder. It shadows nothing.
+    if "" not in sys.path:
+        sys.path.append("")
     try:
-        return command() or 0
+        with exit_on_sigterm():
+            return command() or 0
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted. Python must not flush to it again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (PaneError, OSError) as error:
-        print(f"{program}: error: {error}", file=sys.stderr)
+        message = error.for_command_line if isinstance(error, PaneError) else error
+        print(f"{program}: error: {message}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(f"{program}: interrupted", file=sys.stderr)
         return 130
+
+
+def add_version_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--version", action="version", version=f"recbole-pane {VERSION}")
 
 
 def add_command(

@@ -5,13 +5,14 @@ import logging
 import sys
 
 from recbole_pane.cli import experiment_commands, serving_commands
-from recbole_pane.cli.arguments import exit_status
+from recbole_pane.cli.arguments import add_version_option, exit_status
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "recbole-pane", description="Recommendations from likes and dislikes."
     )
+    add_version_option(parser)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     serving_commands.add_to(commands)
     experiment_commands.add_to(commands)
@@ -22,7 +23,9 @@ def main(argv: list[str] | None = None) -> int:
             "--users=-id."
         )
     arguments.settings = rest
-    logging.basicConfig(level=arguments.log_level, format="%(message)s")
+    logging.basicConfig(format="%(message)s")
+    for name in ("recbole_pane.experiments.fit", "recbole_pane.assembly"):
+        logging.getLogger(name).setLevel(arguments.log_level)
     return exit_status(parser.prog, lambda: arguments.command(arguments))
 
 

@@ -6,6 +6,7 @@ import sys
 import recbole_pane
 from recbole_pane.cli.arguments import (
     add_settings_options,
+    add_version_option,
     config_files,
     exit_status,
     free_settings,
@@ -24,7 +25,8 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "run_recbole", description="Train and evaluate a RecBole model.", allow_abbrev=False
     )
-    parser.add_argument("--model", "-m", help="default: PANEGNN")
+    add_version_option(parser)
+    parser.add_argument("--model", "-m", help="a name, or my_module.MyModel (default: PANEGNN)")
     parser.add_argument("--dataset", "-d", help="default: ml-100k")
     parser.add_argument(
         "--resume", metavar="MODEL_FILE", help="carry on the run that saved this file"

@@ -1,1 +1,1 @@
-"""Ratings, their signs, splits and loaders."""
+"""Interactions, ids, splits and readers. Nothing here knows RecBole."""

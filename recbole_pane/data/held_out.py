@@ -1,54 +1,46 @@
 """A held-out part on the device: whom to rank for, what to hide, and what counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from recbole_pane.data.rows import Rows
-from recbole_pane.nn.sparse.pattern import contains, pair_keys, row_offsets, spread
-
-
-class ItemLists:
-    """Each user's items, from rows that are in order of user."""
-
-    def __init__(self, rows: Rows, n_users: int) -> None:
-        self.rows = rows
-        self.offsets = row_offsets(rows.users, n_users)
-
-    def counts(self, users: Tensor) -> Tensor:
-        return self.offsets[users + 1] - self.offsets[users]
-
-    def places(self, users: Tensor) -> tuple[Tensor, Tensor]:
-        """For each row of these users: the user's position in `users`, and the row's number."""
-        return spread(self.offsets[users], self.counts(users))
-
-    def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
-        """The users' items as an index into a matrix with a row for each of `users`."""
-        positions, places = self.places(users)
-        return positions, self.rows.items.index_select(0, places).long()
-
-    def has(self, users: Tensor, items: Tensor) -> Tensor:
-        """Whether each user's list holds each item in that user's row of `items`."""
-        return contains(self._keys, pair_keys(users[:, None], items))
-
-    @cached_property
-    def _keys(self) -> Tensor:
-        return self.rows.keys()
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.item_lists import ItemLists
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    rows: Rows
+    rows: Interactions
     likes: ItemLists
     dislikes: ItemLists
     masked: ItemLists
-    users: Tensor  # those with a held-out like
+    users: Tensor  # those with a held-out like or dislike
 
     @classmethod
-    def of(cls, rows: Rows, masked: Rows, n_users: int, device: torch.device) -> "HeldOut":
-        rows, masked = rows.to(device), masked.to(device)
-        likes, dislikes = ItemLists(rows.likes, n_users), ItemLists(rows.dislikes, n_users)
-        users = likes.offsets.diff().nonzero()[:, 0]
-        return cls(rows, likes, dislikes, ItemLists(masked, n_users), users)
+    def of(cls, rows: Interactions, masked: ItemLists) -> "HeldOut":
+        n_users = len(masked.sizes)
+        likes = ItemLists(rows.likes, n_users)
+        dislikes = ItemLists(rows.dislikes, n_users)
+        users = (likes.sizes + dislikes.sizes).nonzero()[:, 0]
+        return cls(rows, likes, dislikes, masked, users)
+
+    def restricted(self, positions: Tensor | slice) -> "HeldOut":
+        return replace(self, users=self.users[positions])
+
+    def sample(self, n_users: int, seed: int) -> "HeldOut":
+        """At most this many of the users, in order."""
+        if n_users >= len(self.users):
+            return self
+        order = torch.randperm(len(self.users), generator=torch.Generator().manual_seed(seed))
+        return self.restricted(order[:n_users].sort().values.to(self.users.device))
+
+    @cached_property
+    def signed(self) -> ItemLists:
+        return ItemLists(self.rows[self.rows.is_signed], len(self.masked.sizes))
+
+    @property
+    def signed_rows(self) -> Interactions:
+        """The likes and dislikes of `users`."""
+        return self.signed.rows[self.signed.places(self.users)[1]]

@@ -21,12 +21,15 @@ class Shard:
         """The shards' slices cover range(size) once, in order of rank."""
         return slice(size * self.rank // self.count, size * (self.rank + 1) // self.count)
 
-    def gather(self, rows: Tensor, size: int) -> Tensor:
-        """All `size` rows, from each shard's own slice of them."""
+    def concatenate(self, rows: Tensor) -> Tensor:
+        """Every shard's rows, in order of rank."""
         if self.count == 1:
             return rows
-        whole = rows.new_zeros(size, *rows.shape[1:])
-        whole[self.of(size)] = rows
+        sizes = rows.new_zeros(self.count, dtype=torch.long)
+        sizes[self.rank] = len(rows)
+        distributed.all_reduce(sizes)
+        whole = rows.new_zeros(int(sizes.sum()), *rows.shape[1:])
+        whole.split(sizes.tolist())[self.rank].copy_(rows)
         distributed.all_reduce(whole)
         return whole
 
@@ -38,3 +41,8 @@ class Shard:
         distributed.all_reduce(flat)
         for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             torch.div(total.view_as(tensor), self.count, out=tensor)
+
+    def broadcast(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor with the first shard's."""
+        for tensor in tensors if self.count > 1 else []:
+            distributed.broadcast(tensor, 0)

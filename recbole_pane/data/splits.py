@@ -1,5 +1,6 @@
 """RecBole's splits, row for row, without its loops over rows; and cross-validation folds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from recbole_pane.errors import PaneError
 
 TRAIN, VALID, TEST = 0, 1, 2
 _FOLD_VALID_SHARE = 0.05
+_FIT_VALID_SHARE = 0.1
+_MOST_FIT_VALID_ROWS = 500_000
 _LEFT_OUT = {"valid_and_test": (1, 1), "valid_only": (1, 0), "test_only": (0, 1)}
 
 
@@ -26,7 +29,8 @@ def assign_parts(users: Tensor, eval_args: Mapping[str, Any]) -> Tensor:
             sizes = groups.bincount()
             n_valid, n_test = _sizes_by_ratio(sizes, ratios)
         case {"LS": str() as mode} if mode in _LEFT_OUT:
-            groups, sizes = users, users.bincount()
+            groups = users
+            sizes = users.bincount()
             n_test = (sizes - 1).clamp(0, _LEFT_OUT[mode][1])
             n_valid = (sizes - 1 - n_test).clamp(0, _LEFT_OUT[mode][0])
         case other:
@@ -44,7 +48,8 @@ def assign_parts(users: Tensor, eval_args: Mapping[str, Any]) -> Tensor:
 
 def _sizes_by_ratio(sizes: Tensor, ratios: Sequence[float]) -> tuple[Tensor, Tensor]:
     valid, test = (ratio / sum(ratios) * sizes.double() for ratio in ratios[1:])
-    n_valid, n_test = valid.long(), test.long()
+    n_valid = valid.long()
+    n_test = test.long()
     # A part whose share is under one row still gets one, while training can spare it.
     for share, count in ((test, n_test), (valid, n_valid)):
         count += (share > 0) & (share < 1) & (sizes - n_valid - n_test > 1)
@@ -58,4 +63,24 @@ def assign_fold(n_rows: int, fold: int, folds: int) -> Tensor:
     parts = torch.full((n_rows,), TRAIN, dtype=torch.int8)
     parts[: round(n_rows * _FOLD_VALID_SHARE)] = VALID
     parts[fold - 1 :: folds] = TEST
+    return parts
+
+
+def assign_for_fit(users: Tensor, times: Tensor | None, seed: int) -> Tensor:
+    """A tenth of the rows validate: drawn at random or, for half of them, the latest."""
+    share = min(_FIT_VALID_SHARE, _MOST_FIT_VALID_ROWS / len(users))
+    is_late = torch.zeros_like(users, dtype=torch.bool)
+    if times is not None:
+        is_late = times > times.kthvalue(math.ceil(len(times) * (1 - share / 2))).values
+    if is_late.any():
+        share /= 2
+    order = torch.randperm(len(users), generator=torch.Generator().manual_seed(seed))
+    order = order[~is_late[order]]
+    parts = torch.full_like(users, VALID, dtype=torch.int8)
+    # Every so many rows along the users, but never a user's first.
+    is_first = torch.ones_like(order, dtype=torch.bool)
+    by_user = users[order].argsort(stable=True)
+    is_first[1:] = users[order[by_user]].diff() > 0
+    is_held = (torch.arange(len(order)) % round(1 / share) == 0) & ~is_first
+    parts[order[by_user]] = torch.where(is_held, VALID, TRAIN).to(parts)
     return parts

@@ -10,14 +10,16 @@ from typing import Any
 import psutil
 import pyarrow as pa
 import torch
+from recbole.data.dataset import Dataset
 
 from recbole_pane.allocator import release_freed_memory
-from recbole_pane.data.eval_loaders import RankingLoader
-from recbole_pane.evaluation.filter_choice import judge_filters
-from recbole_pane.evaluation.held_out_scores import disinterest_by_sign
-from recbole_pane.evaluation.metrics import PER_USER
-from recbole_pane.evaluation.ranking import per_user_metrics
+from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
 from recbole_pane.experiments.job import Job
+from recbole_pane.models.hooks import hooks_of
+from recbole_pane.protocol.eval_loaders import RankingLoader
+from recbole_pane.ranking.metrics import per_user
+from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.layers import usual_k
 from recbole_pane.training.trainer import PaneTrainer
 
@@ -25,11 +27,11 @@ _GAMMAS = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8)
 _BINS = 40
 
 
-def measure_run(job: Job, parts: list[Any], threads: int | None = None) -> dict[str, Any]:
+def measure_run(job: Job, parts: list[Dataset], threads: int | None = None) -> dict[str, Any]:
     if threads:
         torch.set_num_threads(threads)
-    device, curve = job.config()["device"], []
-    with _peak_memory(device) as peak:
+    curve = []
+    with _peak_memory(job.config()["device"]) as peak:
         start = time.perf_counter()
         trainer, loaders = job.trainer(parts)
         _, valid_result = trainer.fit(
@@ -42,51 +44,65 @@ def measure_run(job: Job, parts: list[Any], threads: int | None = None) -> dict[
         trained = time.perf_counter()
         result = trainer.evaluate(loaders.test)
         seconds = {"train_seconds": trained - start, "test_seconds": time.perf_counter() - trained}
-    record = {
-        "test": result,
-        "valid": valid_result,
-        "curve": curve,
-        "costs": seconds | {"memory_mb": peak[0] / 1e6},
-    }
-    if isinstance(trainer, PaneTrainer) and isinstance(loaders.test, RankingLoader):
-        record |= _details(trainer, loaders.test)
+    record = {"test": result, "valid": valid_result, "curve": curve}
+    record["costs"] = seconds | {"memory_mb": peak[0] / 1e6}
+    if result and isinstance(loaders.test, RankingLoader):
+        record |= _details(EvaluatingTrainer(trainer.config, trainer.model), loaders.test)
     return record
 
 
-def _details(trainer: PaneTrainer, test: RankingLoader) -> dict[str, Any]:
-    users, config = test.held_out.users.cpu(), trainer.config
-    per_user = per_user_metrics(trainer.hits(test), config)
+def _details(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, Any]:
+    settings = evaluator.evaluation
+    judgement = evaluator.judge(test)
+    dataset = test.dataset
+    users = test.held_out.users.cpu()
+    values = judgement.per_user(settings.metric_names, settings.topk)
     details: dict[str, Any] = {
-        "users": pa.array(test.dataset.id2token(test.uid_field, users.numpy()), pa.string()),
-        "activity": test.dataset.train_rows.users.bincount(minlength=test.dataset.user_num)[users],
-        "per_user": {name: values.float().cpu() for name, values in per_user.items()},
+        "users": pa.array(dataset.id2token(test.uid_field, users.numpy()), pa.string()),
+        "activity": dataset.train_rows.users.bincount(minlength=dataset.user_num)[users],
+        "per_user": {name: each.float().cpu() for name, each in values.items()},
     }
-    if not config["signed"]:
+    if not dataset.protocol.signed:
         return details
-    model, k = trainer.model, usual_k(config["topk"])
-    by_sign = [scores.float().cpu() for scores in disinterest_by_sign(model, test.held_out)]
-    sample = torch.cat(by_sign)
-    low, high = sample[:: 1 + len(sample) // 10**6].quantile(torch.tensor([0.002, 0.998])).tolist()
-    edges = torch.linspace(low, high if high > low else low + 1, _BINS + 1)
-    details["disinterest"] = [edges, *(torch.histogram(scores, edges).hist for scores in by_sign)]
-    if getattr(model, "has_tunable_filter", False):
-        # For the report alone: nothing is chosen by it.
-        rules = [replace(model.filter, gamma=gamma) for gamma in _GAMMAS]
-        details["tightening"] = [
-            [
-                rule.gamma,
-                *(float(PER_USER[name](hits)[:, k - 1].mean()) for name in ("dislike", "ndcg")),
-            ]
-            for rule, hits in zip(rules, judge_filters(model, test, rules), strict=True)
-        ]
+    details["disinterest"] = _histograms(judgement)
+    ranker = hooks_of(evaluator.model).ranker()
+    if ranker is not None and ranker.rule.neighbour_weight and test.held_out.dislikes.sizes.any():
+        details["tightening"] = _tightening(ranker, test, usual_k(settings.topk))
     return details
+
+
+def _histograms(judgement: Judgement) -> list[torch.Tensor]:
+    """The bins' edges, and the counts of the held-out likes' and dislikes' disinterest."""
+    scores = judgement.disinterest.float().cpu()
+    signs = judgement.held_out.signed_rows.signs.cpu()
+    sample = scores[:: 1 + len(scores) // 10**6]
+    low, high = sample.quantile(torch.tensor([0.002, 0.998])).tolist()
+    edges = torch.linspace(low, high if high > low else low + 1, _BINS + 1)
+    return [
+        edges,
+        *(torch.histogram(scores[signs == sign], edges).hist for sign in (LIKE, DISLIKE)),
+    ]
+
+
+def _tightening(ranker: Ranker, test: RankingLoader, k: int) -> list[list[float]]:
+    """γ, Dislike@k and nDCG@k. For the report alone: nothing is chosen by it."""
+    points = []
+    for gamma in _GAMMAS:
+        hits = judge_ranker(
+            Ranker(ranker.scorer, replace(ranker.rule, gamma=gamma)), test.held_out, k
+        )
+        means = (float(per_user(name, hits)[:, k - 1].nanmean()) for name in ("dislike", "ndcg"))
+        points.append([gamma, *means])
+    return points
 
 
 @contextmanager
 def _peak_memory(device: torch.device) -> Iterator[list[int]]:
     """Of a GPU's tensors, or else of the whole process."""
     release_freed_memory()
-    peak, process, has_ended = [0], psutil.Process(), threading.Event()
+    peak = [0]
+    process = psutil.Process()
+    has_ended = threading.Event()
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
         yield peak
@@ -99,7 +115,8 @@ def _peak_memory(device: torch.device) -> Iterator[list[int]]:
             if has_ended.wait(0.05):
                 return
 
-    (watcher := threading.Thread(target=watch)).start()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
     try:
         yield peak
     finally:

@@ -17,10 +17,11 @@ def check_outputs(folder: Path, names: Iterable[str], config: Config, *inputs: o
         config: Says where the data set is, whose files count as inputs.
         inputs: The paths of any other inputs.
     """
-    data_files = [
-        path
-        for path in Path(config["data_path"]).glob("*")
-        if path.name.startswith(f"{config['dataset']}.")
-    ]
     for name in names:
-        check_writable(folder / name, *inputs, *data_files)
+        check_writable(folder / name, *inputs, *data_files(config))
+
+
+def data_files(config: Config) -> list[Path]:
+    """The atomic files of the data set that `config` names."""
+    paths = Path(config["data_path"]).glob("*")
+    return [path for path in paths if path.name.startswith(f"{config['dataset']}.")]

@@ -1,36 +1,57 @@
 """Train and evaluate one model: the Python side of `run_recbole`."""
 
-import json
-import math
 import time
 from collections.abc import Mapping
-from importlib.metadata import version
+from contextlib import nullcontext
+from dataclasses import asdict
 from logging import getLogger
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
-from recbole.utils import init_logger
+from recbole.config import Config
 
+from recbole_pane.assembly.configuration import build_config, recorded_model, recorded_settings
+from recbole_pane.assembly.session import build_trainer, load_dataset, make_loaders, split
 from recbole_pane.data.shard import Shard
-from recbole_pane.errors import PaneError
-from recbole_pane.experiments.session import build_trainer, load_dataset, make_loaders
+from recbole_pane.experiments.outputs import data_files
+from recbole_pane.experiments.run_log import run_log
 from recbole_pane.experiments.workers import Workers
-from recbole_pane.files import PathLike, check_writable, write_text
+from recbole_pane.files import PathLike, check_writable
+from recbole_pane.host import host_preserved
+from recbole_pane.models.registry import Model
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.results import package_versions, write_result
 from recbole_pane.settings.config import (
     ConfigFiles,
-    build_config,
+    file_list,
     file_settings,
+    merged_settings,
     plain_settings,
-    portable_settings,
 )
 from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.training.trainer import PaneTrainer
 
 logger = getLogger(__name__)
-_PACKAGES = ("recbole-pane", "recbole", "torch", "numpy", "scipy", "pandas")
 
 
+class RunResult(TypedDict):
+    """What `run` returns, and its result file holds."""
+
+    best_valid_score: float | None
+    valid_score_bigger: bool
+    best_valid_result: dict[str, float] | None
+    test_result: dict[str, float] | None
+    best_epochs: NotRequired[int]
+    filter: NotRequired[dict[str, float | None]]  # the ranking rule's weights
+    model_file: str | None
+    config: dict[str, Any]
+    versions: dict[str, str]
+    seconds: dict[str, float]
+
+
+@host_preserved()
 def run(
-    model: str | None = None,
+    model: Model | None = None,
     dataset: str | None = None,
     config_files: ConfigFiles = None,
     config_dict: Mapping[str, Any] | None = None,
@@ -39,51 +60,67 @@ def run(
     result_file: PathLike | None = None,
     saved: bool = True,
     **settings: Any,
-) -> dict[str, Any]:
-    """Train `model` on `dataset`, test it, and return what `result_file` would hold.
+) -> RunResult:
+    """Train a model on a data set, and test it.
 
-    Settings come as keywords or in `config_dict`. With `resume`, the model file's settings stand
-    unless they are given anew. A worker that is not the first of its run returns nothing.
+    Args:
+        model: A model's name, "my_module.MyModel", or a class. By default PANEGNN.
+        dataset: The data set's name. By default ml-100k.
+        config_files: YAML files of settings.
+        config_dict: Settings, which override the files.
+        resume: A model file to carry on from. Its settings stand unless they are given anew.
+        result_file: Where to write the result as JSON.
+        saved: Whether to write a model file.
+        settings: Further settings, which override `config_dict`.
+
+    Returns:
+        The result. It is empty in a worker that is not the first of its run.
     """
-    settings = {**(config_dict or {}), **settings}
+    settings = merged_settings(config_dict, settings)
     workers = Workers.take_from(settings)
     from_files = file_settings(config_files)
     if resume is not None:
-        stored = portable_settings(read_model_file(resume, only=["config"])["config"])
-        if model not in (None, stored["model"]):
-            raise PaneError(f"{resume} holds a {stored['model']}, not a {model}.")
-        settings = {k: v for k, v in stored.items() if k not in from_files} | settings
+        stored = read_model_file(resume, only=["config", "is_own_model"])
+        model = recorded_model(stored, model)
+        recorded = recorded_settings(stored["config"], model)
+        settings = {k: v for k, v in recorded.items() if k not in from_files} | settings
     named = {"model": "PANEGNN", "dataset": "ml-100k", **from_files, **settings}
-    if result_file is not None:
-        check_writable(result_file)
+    settings.pop("model", None)
     job = (model or named["model"], dataset or named["dataset"], config_files, settings)
+    if result_file is not None:
+        inputs = [*file_list(config_files), resume, *data_files(build_config(*job))]
+        check_writable(result_file, inputs, kind="result")
     result = workers.run(_run_here, *job, resume, saved)
     if result and result_file is not None:
-        write_text(result_file, json.dumps(without_nan(result), indent=2) + "\n")
-    return result
+        write_result(result_file, result)
+    return cast(RunResult, result)
 
 
 def _run_here(
-    model: str,
+    model: Model,
     dataset: str,
     config_files: ConfigFiles,
     settings: Mapping[str, Any],
     resume: PathLike | None,
     saved: bool,
 ) -> dict[str, Any]:
-    config, is_first = (
-        build_config(model, dataset, config_files, settings),
-        Shard.current().rank == 0,
-    )
-    if is_first:
-        start_log(config)
-        logger.info(config)
+    config = build_config(model, dataset, config_files, settings)
+    is_first = Shard.current().rank == 0
     if saved and is_first and resume is None:
-        check_writable(f"{config['checkpoint_dir']}/{model}")
+        check_writable(Path(config["checkpoint_dir"], config["model"]))
+    with run_log(config["model"], dataset, config["state"]) if is_first else nullcontext():
+        result = _train_and_test(config, resume, saved, is_first)
+    return dict(result) if is_first else {}
+
+
+def _train_and_test(
+    config: Config, resume: PathLike | None, saved: bool, is_first: bool
+) -> RunResult:
+    logger.info(config)
     started = time.perf_counter()
     whole = load_dataset(config)
     logger.info(whole)
-    loaders = make_loaders(config, whole.build())
+    loaders = make_loaders(config, split(whole))
     del whole
     loaded = time.perf_counter()
 
@@ -91,51 +128,26 @@ def _run_here(
     logger.info(trainer.model)
     if resume is not None:
         trainer.resume_checkpoint(resume)
-    show = config["show_progress"]
+    show = config["show_progress"] and is_first
     score, valid_result = trainer.fit(loaders.train, loaders.valid, saved=saved, show_progress=show)
     trained = time.perf_counter()
-    test_result = trainer.evaluate(
-        loaders.test, load_best_model=saved, show_progress=show and is_first
-    )
-    seconds = {
-        "load": loaded - started,
-        "train": trained - loaded,
-        "evaluate": time.perf_counter() - trained,
-    }
+    test_result = trainer.evaluate(loaders.test, load_best_model=saved, show_progress=show)
+    tested = time.perf_counter()
     logger.info("best valid : %s", valid_result)
     logger.info("test result: %s", test_result)
-    if not is_first:
-        return {}
-    return {
-        "best_valid_score": score,
-        "valid_score_bigger": config["valid_metric_bigger"],
-        "best_valid_result": valid_result,
-        "test_result": test_result,
-        **_choices(trainer),
-        "model_file": str(Path(trainer.saved_model_file).absolute()) if saved else None,
-        "config": plain_settings(config),
-        "versions": {package: version(package) for package in _PACKAGES},
-        "seconds": seconds,
-    }
-
-
-def _choices(trainer: Any) -> dict[str, Any]:
-    choices = {}
-    if hasattr(trainer, "progress"):
-        choices["best_epochs"] = trainer.progress.best_epochs
-    if rule := getattr(trainer.model, "filter", None):
-        choices["filter"] = {"gamma": rule.gamma, "delta": rule.delta}
-    return choices
-
-
-def start_log(config: Any) -> None:
-    """RecBole's log, unless the program has set up its own: RecBole would leave an empty file."""
-    if not getLogger().handlers:
-        init_logger(config)
-
-
-def without_nan(value: Any) -> Any:
-    """JSON has no NaN, which is what DislikeAUC is on data with no dislikes."""
-    if isinstance(value, Mapping):
-        return {name: without_nan(each) for name, each in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    result = RunResult(
+        best_valid_score=score,
+        valid_score_bigger=config["valid_metric_bigger"],
+        best_valid_result=valid_result,
+        test_result=test_result,
+        model_file=str(Path(trainer.saved_model_file).absolute()) if saved else None,
+        config=plain_settings(config),
+        versions=package_versions(),
+        seconds={"load": loaded - started, "train": trained - loaded, "evaluate": tested - trained},
+    )
+    if isinstance(trainer, PaneTrainer):
+        result["best_epochs"] = trainer.progress.best_epochs
+        if trainer.hooks.rule != Rule():
+            result["filter"] = asdict(trainer.hooks.rule)
+            del result["filter"]["calibrated"]
+    return result

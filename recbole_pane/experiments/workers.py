@@ -105,7 +105,7 @@ class Workers:
             with exit_on_sigterm():
                 result = _work(index, group, job, *arguments)
         except PaneError as error:
-            (folder / f"error-{index}").write_text(str(error), encoding="utf-8")
+            (folder / f"error-{index}").write_text(error.for_command_line, encoding="utf-8")
             raise SystemExit(1) from None
         (folder / f"result-{index}").write_text(json.dumps(result), encoding="utf-8")
 
@@ -114,7 +114,7 @@ def _work(
     index: int,
     group: dict[str, Any],
     job: Job,
-    model: str,
+    model: str | type,
     dataset: str,
     config_files: ConfigFiles,
     settings: dict[str, Any],

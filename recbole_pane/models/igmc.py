@@ -7,14 +7,18 @@ from typing import Annotated, Any
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
+from recbole.config import Config
+from recbole.data.interaction import Interaction
 from recbole.utils import InputType
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_pane.models.base import DataSize, PaneModel
+from recbole_pane.models.base import PaneModel
+from recbole_pane.models.hooks import DataSize, MemoryNeed
 from recbole_pane.nn.igmc.ensemble import PAIRS_AT_ONCE, Ensemble, build_network
 from recbole_pane.nn.igmc.rating_scale import MOST_RELATIONS, RatingScale
 from recbole_pane.nn.igmc.subgraphs import RatingGraph
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import DropRate, Settings, Width
 
 _RECENCY = 9
@@ -30,44 +34,42 @@ class IGMCSettings(Settings):
     adjacent_rating_weight: NonNegativeFloat
     averaged_checkpoints: PositiveInt
     checkpoint_step: PositiveInt
+    train_batch_size: PositiveInt
 
 
 class IGMC(PaneModel):
     settings_class = IGMCSettings
     input_type = InputType.POINTWISE
     predicts_ratings = True
-    replayable = False
+    takes_whole_batch = False
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
-        self.settings, self.RATING = IGMCSettings.read(config), config["RATING_FIELD"]
+        self.RATING = dataset.rating_field
         ratings = dataset.rows.ratings
         self.scale = RatingScale.of(ratings)
         self.graph = RatingGraph(
             self.graph_of(dataset.rows), self.scale.relations(ratings.to(self.device))
         )
-        self.network = build_network(config, self.scale)
+        self.network = build_network(self.settings.model_dump(), self.scale)
         self.smoothed = deepcopy(self.network).requires_grad_(False)
         self.steps = torch.nn.Buffer(torch.zeros(()))
         self.earlier_weights: list[Mapping[str, Tensor]] = []
 
     @classmethod
-    def memory_needed(cls, config: Any, size: DataSize) -> tuple[int, str]:
-        reach = (config["max_nodes_per_hop"] or size.users + size.items) * config["hops"]
-        users, items = min(reach, size.users), min(reach, size.items)
-        per_pair = (
-            12
-            * (users + items)
-            * (
-                MOST_RELATIONS // 4 * max(config["hidden_size_list"])
-                + sum(config["hidden_size_list"])
-            )
-        )
-        per_pair += 100 * users * size.ratings // size.users
+    def memory_needed(
+        cls, settings: IGMCSettings, size: DataSize, device: torch.device
+    ) -> MemoryNeed:
+        reach = (settings.max_nodes_per_hop or size.users + size.items) * settings.hops
+        users = min(reach, size.users)
+        items = min(reach, size.items)
+        widths = settings.hidden_size_list
+        per_node = 12 * (MOST_RELATIONS // 4 * max(widths) + sum(widths))
+        per_pair = per_node * (users + items) + 100 * users * size.ratings // size.users
         # Evaluation keeps nothing for gradients, so a pair costs it a third as much.
-        pairs = max(config["train_batch_size"], PAIRS_AT_ONCE[config["device"].type] // 3)
+        pairs = max(settings.train_batch_size, PAIRS_AT_ONCE[device.type] // 3)
         advice = "Lower --max_nodes_per_hop or --train_batch_size."
-        return per_pair * pairs + 80 * size.ratings, advice
+        return MemoryNeed(per_pair * pairs + 80 * size.ratings, advice)
 
     def begin_epoch(self, epoch: int) -> None:
         if epoch and epoch % self.settings.checkpoint_step == 0:
@@ -91,9 +93,10 @@ class IGMC(PaneModel):
             mean.lerp_(weight, share)
         self.steps.add_(1)
 
-    def calculate_loss(self, interaction: Any) -> Tensor:
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._smooth()
-        settings, pairs = self.settings, (interaction[self.USER_ID], interaction[self.ITEM_ID])
+        settings = self.settings
+        pairs = interaction[self.USER_ID], interaction[self.ITEM_ID]
         subgraphs = self.graph.enclosing(
             *pairs, settings.hops, settings.max_nodes_per_hop, at_random=True
         )
@@ -104,7 +107,7 @@ class IGMC(PaneModel):
         )
         return error + settings.adjacent_rating_weight * self.network.adjacent_rating_penalty()
 
-    def predict(self, interaction: Any) -> Tensor:
+    def predict(self, interaction: Interaction) -> Tensor:
         settings = self.settings
         ensemble = Ensemble(
             self.network, self._checkpoints(), self.scale, settings.hops, settings.max_nodes_per_hop

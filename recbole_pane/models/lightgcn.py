@@ -1,7 +1,6 @@
 """RecBole's LightGCN (He et al. 2020) on our propagation."""
 
-from typing import Any
-
+from recbole.data.interaction import Interaction
 from recbole.model.general_recommender import lightgcn
 from torch import Tensor
 
@@ -11,11 +10,12 @@ from recbole_pane.settings.schema import GraphSettings
 
 class LightGCN(LikesGraphModel, lightgcn.LightGCN):
     settings_class = GraphSettings
+    replayable = True
 
     def embed(self) -> Tensor:
         return self.norm_adj_matrix.propagate(self.get_ego_embeddings(), self.n_layers)
 
-    def loss(self, interaction: Any) -> Tensor:
+    def loss(self, interaction: Interaction) -> Tensor:
         table = self.get_ego_embeddings()
         nodes = self.norm_adj_matrix.propagate(table, self.n_layers)
-        return self.penalised_bpr(nodes, table, interaction, self.require_pow)
+        return self._penalised_bpr(nodes, table, interaction, self.require_pow)

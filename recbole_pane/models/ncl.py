@@ -1,15 +1,15 @@
 """RecBole's NCL (Lin et al. 2022), with its clustering on the device."""
 
-from typing import Any
-
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from recbole.config import Config
+from recbole.data.interaction import Interaction
 from recbole.model.general_recommender import ncl
 from torch import Tensor
 
-from recbole_pane.models.base import LikesGraphModel
-from recbole_pane.nn.baselines.kmeans import prototypes
-from recbole_pane.nn.losses.embedding import contrast_nodes
+from recbole_pane.models.base import LikesGraphModel, shared_contrast
+from recbole_pane.nn.kmeans import prototypes
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import GraphSettings, Layers, Temperature
 
 
@@ -26,10 +26,10 @@ class NCLSettings(GraphSettings):
 
 class NCL(LikesGraphModel, ncl.NCL):
     settings_class = NCLSettings
+    replayable = True
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
-        self.m_step, self.warm_up_step = config["m_step"], config["warm_up_step"]
         # Buffers, because a run that resumes between two clusterings needs the last one.
         for side, size in (("user", self.n_users), ("item", self.n_items)):
             del self.__dict__[f"{side}_centroids"], self.__dict__[f"{side}_2cluster"]
@@ -46,8 +46,11 @@ class NCL(LikesGraphModel, ncl.NCL):
         ]
 
     def begin_epoch(self, epoch: int) -> None:
-        self.is_warm = epoch >= self.warm_up_step
-        if epoch % self.m_step == 0 and epoch + self.m_step > self.warm_up_step:
+        self.is_warm = epoch >= self.settings.warm_up_step
+        if (
+            epoch % self.settings.m_step == 0
+            and epoch + self.settings.m_step > self.settings.warm_up_step
+        ):
             self.e_step()
 
     @property
@@ -64,18 +67,20 @@ class NCL(LikesGraphModel, ncl.NCL):
     def embed(self) -> Tensor:
         return self.norm_adj_mat.propagate(self.get_ego_embeddings(), self.n_layers)
 
-    def loss(self, interaction: Any) -> Tensor:
+    def loss(self, interaction: Interaction) -> Tensor:
         layers = [self.get_ego_embeddings()]
         for _ in range(max(self.n_layers, 2 * self.hyper_layers)):
             layers.append(self.norm_adj_mat @ layers[-1])
         nodes = sum(layers[1 : self.n_layers + 1], layers[0]) / (self.n_layers + 1)
-        loss = self.penalised_bpr(nodes, layers[0], interaction)
-        centres, contexts = self.split(layers[0]), self.split(layers[2 * self.hyper_layers])
+        loss = self._penalised_bpr(nodes, layers[0], interaction)
+        centres = self.split(layers[0])
+        contexts = self.split(layers[2 * self.hyper_layers])
         for side, (field, centroids, clusters) in enumerate(self._sides()):
-            batch, centre = interaction[field], centres[side]
-            structural = contrast_nodes(contexts[side], centre, batch, self.ssl_temp)
+            batch = interaction[field]
+            centre = centres[side]
+            structural = shared_contrast(contexts[side], centre, batch, self.ssl_temp)
             loss = loss + self.ssl_reg * (self.alpha if side else 1) * structural
             if self.is_warm:
-                semantic = contrast_nodes(centre, centroids, batch, self.ssl_temp, clusters)
+                semantic = shared_contrast(centre, centroids, batch, self.ssl_temp, clusters)
                 loss = loss + self.proto_reg * semantic
         return loss

@@ -1,9 +1,8 @@
 """RecBole's NGCF (Wang et al. 2019) on our propagation."""
 
-from typing import Any
-
 import torch
 from pydantic import NonNegativeFloat
+from recbole.data.interaction import Interaction
 from recbole.model.general_recommender import ngcf
 from torch import Tensor
 from torch.nn import functional
@@ -23,6 +22,7 @@ class NGCFSettings(EmbeddingSettings):
 
 class NGCF(LikesGraphModel, ngcf.NGCF):
     settings_class = NGCFSettings
+    replayable = True
 
     def get_eye_mat(self) -> Tensor:
         """RecBole builds an identity matrix that its layers never read."""
@@ -35,14 +35,16 @@ class NGCF(LikesGraphModel, ngcf.NGCF):
         return self.graph.directed(*(dropout(weights, self.node_dropout, True) for _ in range(2)))
 
     def embed(self) -> Tensor:
-        adjacency, layers = self._adjacency(), [self.get_ego_embeddings()]
+        adjacency = self._adjacency()
+        layers = [self.get_ego_embeddings()]
         for gnn in self.GNNlayers:
-            own, around = layers[-1], adjacency @ layers[-1]
+            own = layers[-1]
+            around = adjacency @ own
             mixed = gnn.linear(own + around) + gnn.interActTransform(own * around)
             active = functional.leaky_relu(mixed, 0.2)
             layers.append(unit(dropout(active, self.message_dropout, self.training)))
         return torch.cat(layers, dim=1)
 
-    def loss(self, interaction: Any) -> Tensor:
+    def loss(self, interaction: Interaction) -> Tensor:
         nodes = self.embed()
-        return self.penalised_bpr(nodes, nodes, interaction)
+        return self._penalised_bpr(nodes, nodes, interaction)

@@ -1,124 +1,149 @@
 """PANE-GNN (Liu et al. 2023): interest from the likes, disinterest from the dislikes."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from typing import Any
+from typing import ClassVar
 
 import torch
-from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.config import Config
+from recbole.data.interaction import Interaction
 from recbole.model.general_recommender.lightgcn import LightGCN
 from recbole.utils import InputType
 from torch import Tensor, nn
 
-from recbole_pane.data.signs import DISLIKE, NEUTRAL
-from recbole_pane.models.base import CachingModel, DataSize
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.errors import PaneError
+from recbole_pane.models.base import ScoringModel
+from recbole_pane.models.hooks import DataSize, MemoryNeed, ParameterGroup
 from recbole_pane.models.panegnn_objective import Objective
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
-from recbole_pane.models.siren import batch_pairs, xavier_table
+from recbole_pane.models.siren import xavier_table
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.pane.disinterest import DisinterestEncoder, distorted, starting_bias
-from recbole_pane.nn.pane.feedback import RatedPairs
 from recbole_pane.nn.pane.interest import InterestEncoder
+from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.nn.sparse.spectral import spectral_table
-from recbole_pane.ranking.rule import Filter, Scores, Vectors, with_bias
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.ranking.pane_scorer import PaneScorer
+from recbole_pane.settings.schema import Settings
 
 _INITIAL_SCALE = 0.1
 
 
-class PANEGNN(CachingModel, LightGCN):
-    settings_class = PANEGNNSettings
+class PANEGNN(ScoringModel, LightGCN):
+    """PANE-GNN, as a RecBole general recommender.
+
+    Args:
+        config: RecBole's config.
+        dataset: The training part.
+    """
+
+    settings_class: ClassVar[type[Settings]] = PANEGNNSettings
+    settings: PANEGNNSettings
     input_type = InputType.POINTWISE
     sign_aware = True
+    uses_seen = True
     trains_on_whole_passes = True
+    replayable = True
+    # LightGCN's would build one graph and tables that this model has no use for.
+    runs_stock_constructor = False
 
-    def __init__(self, config: Any, dataset: Any) -> None:
-        # LightGCN's constructor would build one graph and tables that this model has no use for.
-        GeneralRecommender.__init__(self, config, dataset)
-        self.settings = settings = PANEGNNSettings.read(config)
-        rows = dataset.rows.to(self.device)
-        rows = rows[rows.signs != NEUTRAL] if settings.has_disinterest else rows.likes
-        rated = RatedPairs(self.graph_of(rows), rows.signs == DISLIKE)
-        self.objective = Objective(settings, rows, rated, whole=config["train_batch_size"] is None)
-        self.filter = self._starting_filter()
+    def __init__(self, config: Config, dataset: SignedDataset) -> None:
+        super().__init__(config, dataset)
+        settings = self.settings
+        self.rule = settings.starting_rule()
+        self.open_choices = settings.open_choices()
+        has_dislikes = bool((dataset.rows.signs == DISLIKE).any())
+        self.has_disinterest = settings.has_disinterest and (
+            has_dislikes or not settings.has_interest
+        )
+        self._add_graphs()
         if settings.has_interest:
-            self._add_interest(rated)
-        if settings.has_disinterest:
-            self._add_disinterest(rated, config["seed"])
+            self._add_interest()
+        if self.has_disinterest:
+            self._add_disinterest()
 
-    def _add_interest(self, rated: RatedPairs) -> None:
-        settings, n_nodes = self.settings, self.n_users + self.n_items
-        size = settings.embedding_size
-        self.norm_adj_matrix = rated.graph.subgraph(~rated.disliked).normalised()
+    def take_rows(self, dataset: SignedDataset) -> bool:
+        if (
+            self.settings.has_disinterest
+            and not self.has_disinterest
+            and len(dataset.rows.dislikes)
+        ):
+            return False
+        self._know(dataset)
+        self._add_graphs()
+        return True
+
+    def _add_graphs(self) -> None:
+        settings = self.settings
+        rows = self.known.rows.for_training(self.sign_aware, self.uses_seen)
+        if settings.uses_bpr and not rows.is_signed.all():
+            raise PaneError(
+                "A bpr loss has no place for items that were only seen. Use the calibrated recipe, "
+                "or leave them out, as with --events=view=ignore."
+            )
+        graph = self.graph_of(rows)
+        self.objective = Objective(settings, rows, graph)
+        self.norm_adj_matrix = graph.subgraph(rows.signs == LIKE).normalised()
+        if self.has_disinterest:
+            dislikes = graph.subgraph(rows.signs == DISLIKE)
+            self.dislikes = dislikes.normalised()
+        if self.has_disinterest and settings.has_contrast:
+            self.distorted = distorted(dislikes, settings.distortion, settings.seed).normalised()
+
+    def _add_interest(self) -> None:
+        settings = self.settings
+        shape = self.n_users + self.n_items, settings.embedding_size
         if settings.initialisation == "spectral":
-            table = spectral_table(self.norm_adj_matrix, self.n_users, size, _INITIAL_SCALE)
+            table = spectral_table(self.norm_adj_matrix, self.n_users, shape[1], _INITIAL_SCALE)
         else:
-            table = xavier_table(n_nodes, size)
-        dense_table = xavier_table(n_nodes, size) if settings.dense_table else None
+            table = xavier_table(*shape)
+        dense_table = xavier_table(*shape) if settings.dense_table else None
         self.interest = InterestEncoder(
             table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.is_reduced
         )
         if settings.initialisation == "spectral":
             self.interest.quieten_dense_branch()
 
-    def _add_disinterest(self, rated: RatedPairs, seed: int) -> None:
-        settings, shape = (
-            self.settings,
-            (self.n_users + self.n_items, self.settings.disinterest_size),
-        )
-        dislikes = rated.graph.subgraph(rated.disliked)
-        self.dislikes = dislikes.normalised()
-        if settings.has_contrast:
-            self.distorted = distorted(dislikes, settings.distortion, seed).normalised()
+    def _add_disinterest(self) -> None:
+        settings = self.settings
+        shape = self.n_users + self.n_items, settings.disinterest_size
         if settings.initialisation == "spectral":
             table = torch.randn(shape, device=self.device) * _INITIAL_SCALE
         else:
             table = xavier_table(*shape)
-        bias = starting_bias(rated.graph, rated.disliked) if settings.is_calibrated else None
+        bias = None
+        if settings.is_calibrated:
+            rows = self.known.rows[self.known.rows.is_signed]
+            counts = (self._node_counts(rows), self._node_counts(rows.dislikes))
+            bias = starting_bias(*counts)
         self.disinterest = DisinterestEncoder(table, bias, settings.disinterest_layers)
 
-    def _starting_filter(self) -> Filter:
-        settings = self.settings
-        if settings.variant != "full":
-            # Variant A has no interest score, and ranks by the lack of disinterest alone.
-            return Filter(float(settings.variant == "A"), None, settings.is_calibrated)
-        gamma = float(settings.is_calibrated) if settings.gamma == "auto" else settings.gamma
-        return Filter(
-            gamma, None if settings.delta == "auto" else settings.delta, settings.is_calibrated
-        )
-
-    @property
-    def open_choices(self) -> list[str]:
-        """The filter's settings that are left for validation to choose."""
-        names = ["gamma", "delta"] if self.settings.variant == "full" else []
-        return [name for name in names if getattr(self.settings, name) == "auto"]
-
-    @property
-    def has_tunable_filter(self) -> bool:
-        return self.settings.variant == "full" and self.settings.is_calibrated
+    def _node_counts(self, rows: Interactions) -> Tensor:
+        by_user = rows.users.bincount(minlength=self.n_users)
+        return torch.cat([by_user, rows.items.bincount(minlength=self.n_items)])
 
     def describe(self) -> str:
         settings = self.settings
         interest = ("sampled " if self.objective.sampled else "") + settings.interest_loss
+        disinterest = settings.disinterest_loss if self.has_disinterest else "none"
         return (
             f"Recipe: {settings.recipe}, variant {settings.variant} "
-            f"(interest loss: {interest}; disinterest loss: {settings.disinterest_loss})."
+            f"(interest loss: {interest}; disinterest loss: {disinterest})."
         )
 
     @classmethod
-    def memory_needed(cls, config: Any, size: DataSize) -> tuple[int, str]:
-        per_node = 4 * (24 * config["embedding_size"] + 12 * config["disinterest_size"])
+    def memory_needed(
+        cls, settings: PANEGNNSettings, size: DataSize, device: torch.device
+    ) -> MemoryNeed:
+        per_node = 4 * (24 * settings.embedding_size + 12 * settings.disinterest_size)
         per_rating = 130
-        if config["train_batch_size"] is None and "bpr" in (
-            config["interest_loss"],
-            config["disinterest_loss"],
-        ):
-            per_rating += 80 * config["n_negatives"]
-        needed = per_node * (size.users + size.items) + per_rating * size.ratings
-        return needed, "Lower embedding_size or disinterest_size."
+        if settings.train_batch_size is None and settings.uses_bpr:
+            per_rating += 80 * settings.n_negatives
+        n_bytes = per_node * (size.users + size.items) + per_rating * size.ratings
+        return MemoryNeed(n_bytes, "Lower embedding_size or disinterest_size.")
 
-    def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
-        named = dict(self.named_parameters())
+    def parameter_groups(self, named: dict[str, nn.Parameter]) -> list[ParameterGroup]:
         tables = [name for name in named if name.endswith(("table", "disinterest.bias"))]
         dense = [parameter for name, parameter in named.items() if name not in tables]
         return [([named[name] for name in tables], 1.0), (dense, self.settings.dense_rate)]
@@ -127,72 +152,57 @@ class PANEGNN(CachingModel, LightGCN):
         return graph.reduced if self.training and self.objective.is_reduced else graph
 
     def embed_interest(self) -> Tensor:
+        """The interest vectors of the users and then the items."""
         nodes = self.interest(self._in_precision(self.norm_adj_matrix))
         if self.settings.interest_loss == "bpr":
             return nodes
         return unit(nodes) * self.settings.temperature**-0.5
 
+    def embed_disinterest(self) -> Tensor:
+        """The disinterest vectors of the users and then the items, without their biases."""
+        return self.disinterest(self._in_precision(self.dislikes))
+
     def forward(self) -> tuple[Tensor, ...]:
         return self.embed_interest().split([self.n_users, self.n_items])
 
-    def calculate_loss(self, interaction: Any) -> Tensor:
-        self._final = None
-        objective, losses = self.objective, []
-        pairs = (
-            batch_pairs(self, interaction) if self.ITEM_ID in interaction else objective.whole_pass
-        )
-        unrated = objective.draw_unrated(pairs)
-        if self.settings.has_disinterest:
-            nodes = self.disinterest(self._in_precision(self.dislikes))
-            losses.append(objective.disinterest(nodes, self.disinterest, pairs, unrated))
-            if self.settings.has_contrast:
-                other = self.disinterest(self._in_precision(self.distorted))
-                losses.append(objective.contrast(nodes, other, pairs))
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        self._scorer = None
+        objective = self.objective
+        if self.ITEM_ID in interaction:
+            step = objective.batch(interaction[self.USER_ID], interaction[self.ITEM_ID])
+        else:
+            step = objective.whole_pass()
+        losses = []
+        if self.has_disinterest:
+            nodes = self.embed_disinterest()
+            losses.append(objective.disinterest(nodes, self.disinterest, step))
+        if self.has_disinterest and self.settings.has_contrast:
+            other = self.disinterest(self._in_precision(self.distorted))
+            losses.append(objective.contrast(nodes, other, step))
         if self.settings.has_interest:
-            losses.append(objective.interest(self.embed_interest(), pairs, unrated))
+            losses.append(objective.interest(self.embed_interest(), step))
         return sum(losses[1:], losses[0])
 
-    def compute_final(self) -> list[Vectors]:
+    def build_scorer(self) -> PaneScorer:
         sizes = [self.n_users, self.n_items]
-        interest = nodes = torch.zeros(sum(sizes), 1, device=self.device)
-        bias = nodes[:, 0]
+        interest = torch.zeros(sum(sizes), 1, device=self.device)
         if self.settings.has_interest:
             interest = self.embed_interest()
-        if self.settings.has_disinterest:
-            nodes = self.disinterest(self.dislikes)
-            bias = bias if self.disinterest.bias is None else self.disinterest.bias
-        sides = zip(
-            interest.split(sizes), nodes.split(sizes), bias.split(sizes), (True, False), strict=True
-        )
-        return [Vectors(z, with_bias(v, b, of_users=of_users)) for z, v, b, of_users in sides]
-
-    def other_parameter(self) -> dict[str, Any]:
-        users, items = ([side.interest, side.disinterest] for side in self.final)
-        return {
-            "users": users,
-            "items": items,
-            "filter": asdict(self.filter),
-        }
-
-    def load_other_parameter(self, saved: Mapping[str, Any]) -> None:
-        self._final = [Vectors(*saved["users"]), Vectors(*saved["items"])]
-        self.filter = replace(
-            self.filter, **{name: saved["filter"][name] for name in self.open_choices}
+        disinterest = self._final_disinterest() if self.has_disinterest else (None, None)
+        users, items = map(Vectors, interest.split(sizes), disinterest)
+        return PaneScorer.of(
+            self.known, users, items, self.settings.losses(), self.objective.levels
         )
 
-    def scores(self, users: Tensor, items: Tensor | None = None) -> Scores:
-        return Scores(self.final[0][users], self.final[1], items)
-
-    def predict(self, interaction: Any) -> Tensor:
-        scores = self.scores(interaction[self.USER_ID], interaction[self.ITEM_ID])
-        return scores.ranking(self.filter).view(-1)
-
-    def full_sort_predict(self, interaction: Any) -> Tensor:
-        return self.scores(interaction[self.USER_ID]).ranking(self.filter).view(-1)
-
-    def predict_disinterest(self, interaction: Any) -> Tensor:
-        if not self.settings.has_disinterest:
-            return -self.predict(interaction)
-        return self.scores(interaction[self.USER_ID], interaction[self.ITEM_ID]).disinterest.view(
-            -1
+    def _final_disinterest(self) -> tuple[Tensor, Tensor]:
+        sizes = [self.n_users, self.n_items]
+        nodes = self.embed_disinterest()
+        bias = self.disinterest.bias
+        users, items = nodes.split(sizes)
+        user_bias, item_bias = (nodes.new_zeros(len(nodes)) if bias is None else bias).split(sizes)
+        if self.rule.has_prior:
+            # What is left of the random start says nothing of a user who has rated nothing.
+            users = users * self.known.rows.has_taste(self.n_users)[:, None]
+        return with_bias(users, user_bias, of_users=True), with_bias(
+            items, item_bias, of_users=False
         )

@@ -1,126 +1,175 @@
 """PANE-GNN's training objective, for both recipes and any mix of their losses."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from recbole_pane.data.rows import Rows
+from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.shard import Shard
-from recbole_pane.models.base import DataSize
+from recbole_pane.data.signs import DISLIKE
+from recbole_pane.data.weights import interest_weights
+from recbole_pane.models.hooks import DataSize
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
 from recbole_pane.models.siren import unrated_sampler
 from recbole_pane.nn.losses.sampled_softmax import SampledPartition
 from recbole_pane.nn.losses.sampling import popularity
-from recbole_pane.nn.pane.disinterest import contrast_views
+from recbole_pane.nn.pane.disinterest import DisinterestEncoder, contrast_views
 from recbole_pane.nn.pane.feedback import (
     RatedPairs,
     SoftmaxWeights,
     feedback_bpr,
-    logistic_loss,
+    ordinal_loss,
     softmax_loss,
 )
+from recbole_pane.nn.pane.ordinal import Bounds, Levels
 from recbole_pane.nn.precision import product_dtype, reduces_layers
 from recbole_pane.nn.sparse.graph import Graph
+from recbole_pane.nn.sparse.pattern import pair_keys
 
-# The exact softmax takes most of a pass once it has this many scores for each rating's worth
+# The exact softmax takes most of an epoch once it has this many scores for each rating's worth
 # of other work. A GPU gets through a few billion scores before that matters.
 _SCORES_PER_WORK = 100
-_FEW_SCORES = {"cpu": 0, "cuda": 2 * 10**9}
+_FEW_SCORES_ON_A_GPU = 2 * 10**9
 
 
 def samples_softmax(settings: PANEGNNSettings, size: DataSize, device: torch.device) -> bool:
+    if settings.interest_loss != "softmax" or settings.train_batch_size is not None:
+        return False
     if settings.softmax != "auto":
         return settings.softmax == "sampled"
-    return size.users * size.items > max(
-        _SCORES_PER_WORK * size.pass_work, _FEW_SCORES[device.type]
-    )
+    few = 0 if device.type == "cpu" else _FEW_SCORES_ON_A_GPU
+    return size.users * size.items > max(_SCORES_PER_WORK * size.epoch_work, few)
+
+
+@dataclass(frozen=True)
+class Step:
+    """This worker's share of one step's ratings, with what each loss needs of them."""
+
+    pairs: RatedPairs
+    size: float  # of the whole step, over the number of workers
+    softmax_weights: SoftmaxWeights
+    bounds: Bounds
+    contrasted: list[Tensor] | None = None  # the whole batch's users and items
+    unrated: Graph | None = None
 
 
 class Objective:
-    """Losses are scaled so that their mean over the shards of a run is the whole loss."""
+    """Losses are scaled so that their mean over the workers of a run is the whole loss.
 
-    def __init__(
-        self, settings: PANEGNNSettings, rows: Rows, rated: RatedPairs, whole: bool
-    ) -> None:
-        self.settings, graph, shard = settings, rated.graph, Shard.current()
-        self.n_users, self.n_items, self.n_ratings = graph.n_users, graph.n_items, len(graph)
-        self.dtype = product_dtype(settings.precision, graph.users.device)
-        self.is_reduced = reduces_layers(settings.precision, graph.users.device)
-        if "bpr" in (settings.interest_loss, settings.disinterest_loss):
-            self.unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
+    Args:
+        settings: The model's.
+        rows: The rows that it learns from.
+        graph: Their graph.
+    """
 
-        weights = self._sign_weights(rated)
-        self.activity = graph.user_sums(weights).clamp(min=1)
-        self.user_weights = self.activity**-settings.activity_power
-        self.user_weights /= (weights * self.user_weights[graph.users]).mean()
-        self.whole_pass = rated if shard.count == 1 else rated.of_users(shard.of(graph.n_users))
-        self.pass_size = len(graph) / shard.count
-        self.pass_weights = self._softmax_weights(self.whole_pass, self.pass_size)
+    def __init__(self, settings: PANEGNNSettings, rows: Interactions, graph: Graph) -> None:
+        device = graph.users.device
+        self.settings = settings
+        self.graph = graph
+        self.dtype = product_dtype(settings.precision, device)
+        self.is_reduced = reduces_layers(settings.precision, device)
+        self._shard = Shard.current()
+        self._disliked = rows.signs == DISLIKE
+        self._is_signed = rows.is_signed
+        self._n_signed = max(1, int(self._is_signed.sum()))
+        self._unrated = None
+        if settings.uses_bpr:
+            self._unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
+
+        self.levels = Levels()
+        if settings.disinterest_loss == "ordinal":
+            self.levels = Levels.of(rows.ratings[self._is_signed], self._disliked[self._is_signed])
+        self._bounds = self.levels.bounds(rows.ratings, self._disliked).only(self._is_signed)
+
+        losses = settings.losses()
+        weights = interest_weights(rows, losses.dislike_weight, losses.seen_weight)
+        self._activity = graph.user_sums(weights).clamp(min=1)
+        user_weights = self._activity**-settings.activity_power
+        user_weights /= (weights * user_weights[graph.users]).mean()
+        self._weights = weights * user_weights[graph.users]
+
         self.sampled = None
-        size = DataSize(graph.n_users, graph.n_items, len(graph))
-        if (
-            whole
-            and settings.interest_loss == "softmax"
-            and samples_softmax(settings, size, graph.users.device)
-        ):
+        if samples_softmax(settings, DataSize(graph.n_users, graph.n_items, len(graph)), device):
             guide = popularity(graph.items, graph.n_items, 0.75)
-            self.sampled = SampledPartition(
-                self.whole_pass.graph.n_users, guide, settings.softmax_samples
-            )
+            n_users = self._whole_pass.pairs.graph.n_users
+            self.sampled = SampledPartition(n_users, guide, settings.softmax_samples)
 
-    def _sign_weights(self, pairs: RatedPairs) -> Tensor:
-        return torch.where(pairs.disliked, self.settings.dislike_weight, 1.0)
+    @cached_property
+    def _keys(self) -> Tensor:
+        return pair_keys(self.graph.users, self.graph.items)
 
-    def _softmax_weights(self, pairs: RatedPairs, size: float) -> SoftmaxWeights:
-        weights = self._sign_weights(pairs) * self.user_weights[pairs.users] / size
-        activity = self.activity if pairs.row_users is None else self.activity[pairs.row_users]
+    @cached_property
+    def _whole_pass(self) -> Step:
+        graph = self.graph
+        if self._shard.count == 1:
+            return self._step(RatedPairs(graph, self._disliked), slice(None), len(graph))
+        users = self._shard.of(graph.n_users)
+        own = slice(*graph.user_rows.offsets[[users.start, users.stop]].tolist())
+        row_users = torch.arange(users.start, users.stop, device=graph.users.device)
+        rows = Graph(
+            graph.users[own] - users.start, graph.items[own], len(row_users), graph.n_items
+        )
+        return self._step(RatedPairs(rows, self._disliked[own], row_users), own, len(graph))
+
+    def _step(self, pairs: RatedPairs, own: Tensor | slice, n_ratings: int) -> Step:
+        size = n_ratings / self._shard.count
+        weights = self._weights[own] / size
+        activity = self._activity if pairs.row_users is None else self._activity[pairs.row_users]
         expected = self.settings.saturation * activity if self.settings.saturation else None
         of_ratings = weights.bfloat16() if self.is_reduced else weights
         by_item = of_ratings.index_select(0, pairs.graph.by_item)
         of_rows = pairs.graph.user_sums(of_ratings.to(weights.dtype))
-        return SoftmaxWeights(of_ratings, by_item, of_rows, expected)
+        bounds = Bounds(self._bounds.lower[own], self._bounds.upper[own])
+        return Step(pairs, size, SoftmaxWeights(of_ratings, by_item, of_rows, expected), bounds)
 
-    def size(self, pairs: RatedPairs) -> float:
-        return self.pass_size if pairs is self.whole_pass else max(1, len(pairs.graph))
+    def whole_pass(self) -> Step:
+        return self._with_unrated(self._whole_pass, self._whole_pass.pairs.users, slice(None))
 
-    def draw_unrated(self, pairs: RatedPairs) -> Graph | None:
-        if not hasattr(self, "unrated"):
-            return None
-        return pairs.paired_with(self.unrated.draw(pairs.users, self.settings.n_negatives))
+    def batch(self, users: Tensor, items: Tensor) -> Step:
+        """For some of the training pairs. Every worker makes the same draws."""
+        batch = torch.searchsorted(self._keys, pair_keys(users, items))
+        own = self._shard.of(len(batch))
+        disliked = self._disliked[batch[own]]
+        pairs = RatedPairs.one_a_row(users[own], items[own], disliked, self.graph.n_items)
+        step = replace(self._step(pairs, batch[own], len(batch)), contrasted=[users, items])
+        return self._with_unrated(step, users, own)
 
-    def interest(self, nodes: Tensor, pairs: RatedPairs, unrated: Any) -> Tensor:
+    def _with_unrated(self, step: Step, users: Tensor, own: slice) -> Step:
+        if self._unrated is None:
+            return step
+        drawn = self._unrated.draw(users, self.settings.n_negatives)
+        return replace(step, unrated=step.pairs.paired_with(drawn[own]))
+
+    def interest(self, nodes: Tensor, step: Step) -> Tensor:
         settings = self.settings
-        if settings.interest_loss == "bpr":
-            factors = torch.where(pairs.disliked, settings.feedback_factor, 1.0)
-            loss, norms = feedback_bpr(nodes, pairs, unrated, factors, rated_first=True)
-            return loss + settings.reg_weight * norms
-        weights = (
-            self.pass_weights
-            if pairs is self.whole_pass
-            else self._softmax_weights(pairs, self.size(pairs))
-        )
-        return softmax_loss(nodes, pairs, weights, self.dtype, self.sampled)
+        if settings.interest_loss == "softmax" or step.unrated is None:
+            return softmax_loss(nodes, step.pairs, step.softmax_weights, self.dtype, self.sampled)
+        factors = torch.where(step.pairs.disliked, settings.feedback_factor, 1.0)
+        loss, norms = feedback_bpr(nodes, step.pairs, step.unrated, factors, rated_first=True)
+        return self._shard.count * (loss + settings.reg_weight * norms)
 
-    def disinterest(self, nodes: Tensor, encoder: Any, pairs: RatedPairs, unrated: Any) -> Tensor:
+    def disinterest(self, nodes: Tensor, encoder: DisinterestEncoder, step: Step) -> Tensor:
         settings = self.settings
-        if settings.disinterest_loss == "bpr":
-            factors = torch.where(pairs.disliked, 1.0, settings.feedback_factor)
-            loss, norms = feedback_bpr(nodes, pairs, unrated, factors, rated_first=False)
-            return loss / self.size(pairs) + settings.reg_weight * norms
-        table, bias = encoder.table.flatten(), encoder.bias
-        penalty = (table @ table + 2 * bias @ bias) * (settings.disinterest_reg / self.n_ratings)
-        return logistic_loss(nodes, bias, pairs) / self.size(pairs) + penalty
+        if encoder.bias is None:
+            assert step.unrated is not None
+            factors = torch.where(step.pairs.disliked, 1.0, settings.feedback_factor)
+            loss, norms = feedback_bpr(nodes, step.pairs, step.unrated, factors, rated_first=False)
+            return loss / step.size + self._shard.count * settings.reg_weight * norms
+        table = encoder.table.flatten()
+        penalty = table @ table + 2 * encoder.bias @ encoder.bias
+        loss = ordinal_loss(nodes, encoder.bias, step.pairs, step.bounds)
+        signed_size = step.size * self._n_signed / len(self.graph)
+        return loss / signed_size + penalty * (settings.disinterest_reg / self._n_signed)
 
-    def contrast(self, view: Tensor, other: Tensor, pairs: RatedPairs) -> Tensor:
-        settings, users, items = self.settings, pairs.row_users, pairs.graph.items
-        if pairs is self.whole_pass or users is None:
-            # All nodes against all would cost more than the rest of the pass.
-            users, items = (
-                torch.randint(1, n, (min(n - 1, settings.contrastive_nodes),), device=view.device)
-                for n in (self.n_users, self.n_items)
-            )
-        groups = [users, items + self.n_users]
-        return settings.contrastive_weight * contrast_views(
-            view, other, groups, settings.contrastive_temperature, self.dtype
+    def contrast(self, view: Tensor, other: Tensor, step: Step) -> Tensor:
+        settings = self.settings
+        # All nodes against all would cost more than the rest of the epoch.
+        users, items = step.contrasted or (
+            torch.randint(1, n, (min(n - 1, settings.contrastive_nodes),), device=view.device)
+            for n in (self.graph.n_users, self.graph.n_items)
         )
+        groups = [users, items + self.graph.n_users]
+        loss = contrast_views(view, other, groups, settings.contrastive_temperature, self.dtype)
+        return settings.contrastive_weight * loss

@@ -1,29 +1,53 @@
 """PANE-GNN's settings; properties/PANEGNN.yaml says what each one does."""
 
-from typing import Annotated, Literal
+from dataclasses import fields
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from recbole_pane.errors import PaneError
 from recbole_pane.models.siren import SiReNSettings
+from recbole_pane.ranking.choice import DEFAULTS
+from recbole_pane.ranking.histories import Losses
+from recbole_pane.ranking.rule import Rule
 from recbole_pane.settings.schema import DropRate, Layers, Temperature, Width
+
+Weight = NonNegativeFloat | Literal["auto"]
+
+_OF_THE_FILTER = ("gamma", "delta", "neighbour_weight")
+_OF_INTEREST_RANKING = (
+    *("prior_strength", "popularity_weight"),
+    *("trend_weight", "trend_half_life", "recency_weight"),
+)
+_OF_THE_SOFTMAX = (
+    *("temperature", "dislike_weight", "seen_weight", "activity_power"),
+    *("saturation", "softmax", "softmax_samples"),
+)
+_OF_INTEREST = ("embedding_size", "n_layers", "dropout_prob", "dense_table", "dense_rate")
+_OF_DISINTEREST = ("disinterest_size", "disinterest_layers", "disinterest_loss", "disinterest_reg")
+_OF_CONTRAST = ("contrastive_temperature", "contrastive_nodes", "distortion")
+_OF_BPR = ("n_negatives", "feedback_factor", "reg_weight")
 
 
 class PANEGNNSettings(SiReNSettings):
+    """PANE-GNN's settings. A subclass adds your own, as fields with defaults."""
+
     recipe: Literal["calibrated", "paper"]
     variant: Literal["full", "A", "B", "C", "D"]
     interest_loss: Literal["softmax", "bpr"]
-    disinterest_loss: Literal["logistic", "bpr"]
+    disinterest_loss: Literal["ordinal", "logistic", "bpr"]
+    train_batch_size: PositiveInt | None
+    seed: int
 
     disinterest_size: Width
     disinterest_layers: Layers
     dense_table: bool
     dense_rate: PositiveFloat
-    adam_beta1: DropRate
     initialisation: Literal["spectral", "xavier"]
 
     temperature: Temperature
     dislike_weight: NonNegativeFloat
+    seen_weight: NonNegativeFloat
     activity_power: Annotated[float, Field(ge=0, le=1)]
     saturation: NonNegativeFloat
     softmax: Literal["auto", "exact", "sampled"]
@@ -35,8 +59,14 @@ class PANEGNNSettings(SiReNSettings):
     contrastive_nodes: PositiveInt
     distortion: DropRate
 
-    gamma: NonNegativeFloat | Literal["auto"]
+    gamma: Weight
     delta: float | Literal["auto"]
+    neighbour_weight: Weight
+    prior_strength: Weight
+    popularity_weight: Weight
+    trend_weight: Weight
+    trend_half_life: PositiveFloat | Literal["auto"]
+    recency_weight: Weight
 
     def model_post_init(self, _: object) -> None:
         if self.is_calibrated and self.delta != "auto" and not 0 < self.delta <= 1:
@@ -44,7 +74,7 @@ class PANEGNNSettings(SiReNSettings):
 
     @property
     def is_calibrated(self) -> bool:
-        return self.disinterest_loss == "logistic"
+        return self.disinterest_loss != "bpr"
 
     @property
     def has_interest(self) -> bool:
@@ -57,3 +87,56 @@ class PANEGNNSettings(SiReNSettings):
     @property
     def has_contrast(self) -> bool:
         return self.variant in ("D", "full") and self.contrastive_weight > 0
+
+    @property
+    def uses_bpr(self) -> bool:
+        for_interest = self.has_interest and self.interest_loss == "bpr"
+        return for_interest or (self.has_disinterest and self.disinterest_loss == "bpr")
+
+    def without_effect(self) -> dict[str, str]:
+        in_variant = f"in variant {self.variant}"
+        causes: list[tuple[bool, tuple[str, ...], str]] = [
+            (not self.uses_bpr, _OF_BPR, "without a bpr loss, which the paper recipe has"),
+            (self.interest_loss == "bpr", _OF_THE_SOFTMAX, "under interest_loss bpr"),
+            (
+                not self.is_calibrated,
+                ("disinterest_reg", "neighbour_weight"),
+                "under disinterest_loss bpr",
+            ),
+            (self.softmax == "exact", ("softmax_samples",), "on the exact softmax"),
+            (self.contrastive_weight == 0, _OF_CONTRAST, "where contrastive_weight is 0"),
+            (self.variant != "full", _OF_THE_FILTER, in_variant),
+            (self.variant in "ABC", (*_OF_CONTRAST, "contrastive_weight"), in_variant),
+            (self.variant == "B", (*_OF_DISINTEREST, "dislike_weight"), in_variant),
+            (
+                self.variant == "A",
+                (*_OF_INTEREST, *_OF_THE_SOFTMAX, *_OF_INTEREST_RANKING),
+                in_variant,
+            ),
+        ]
+        if self.train_batch_size is not None:
+            sampling = ("softmax",) if self.softmax == "sampled" else ()
+            whole = (*sampling, "softmax_samples", "contrastive_nodes")
+            causes.append((True, whole, "with a train_batch_size"))
+        idle = {name: reason for holds, names, reason in causes if holds for name in names}
+        return super().without_effect() | idle
+
+    def open_choices(self) -> tuple[str, ...]:
+        """The rule's weights that validation is to choose."""
+        idle = self.without_effect()
+        return tuple(n for n in DEFAULTS if getattr(self, n) == "auto" and n not in idle)
+
+    def starting_rule(self) -> Rule:
+        idle = self.without_effect()
+        weights: dict[str, Any] = {n: getattr(self, n) for n in DEFAULTS if n not in idle}
+        weights |= {name: DEFAULTS[name] for name in self.open_choices()}
+        if self.variant == "A":
+            # It has no interest score, and ranks by the lack of disinterest alone.
+            weights["gamma"] = 1.0
+        return Rule(calibrated=self.is_calibrated, **weights)
+
+    def losses(self) -> Losses:
+        values = {field.name: getattr(self, field.name) for field in fields(Losses)}
+        if not self.has_disinterest:
+            values["dislike_weight"] = 0.0
+        return Losses(**values)

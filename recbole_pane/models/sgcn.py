@@ -1,15 +1,17 @@
 """SGCN (Derr et al. 2018): a balanced and an unbalanced state, exchanged across dislikes."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field
+from recbole.config import Config
+from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_pane.data.loaders import DISLIKED_FIELD
 from recbole_pane.models.base import EmbeddingModel
 from recbole_pane.nn.losses.embedding import embedding_penalty
 from recbole_pane.nn.sparse.graph import Adjacency, Graph
+from recbole_pane.protocol.dataset import DISLIKED_FIELD, SignedDataset
 from recbole_pane.settings.schema import GraphSettings
 
 
@@ -30,23 +32,24 @@ class SGCN(EmbeddingModel):
     """
 
     settings_class = SGCNSettings
+    replayable = True
     sign_aware = True
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
-        self.reg_weight, self.dislike_weight = config["reg_weight"], config["dislike_weight"]
-        size = config["embedding_size"]
+        size = self.settings.embedding_size
         self.add_tables(size)
         self.over_likes = _neighbour_mean(self.graph_of(dataset.rows.likes))
         self.over_dislikes = _neighbour_mean(self.graph_of(dataset.rows.dislikes))
-        inputs = [2 * size] + [3 * size // 2] * (config["n_layers"] - 1)
+        inputs = [2 * size] + [3 * size // 2] * (self.settings.n_layers - 1)
         self.balanced = nn.ModuleList(nn.Linear(width, size // 2) for width in inputs)
         self.unbalanced = nn.ModuleList(nn.Linear(width, size // 2) for width in inputs)
 
     def embed(self) -> Tensor:
         state = self.get_ego_embeddings()
         for depth, layers in enumerate(zip(self.balanced, self.unbalanced, strict=True)):
-            friends, foes = self.over_likes @ state, self.over_dislikes @ state
+            friends = self.over_likes @ state
+            foes = self.over_dislikes @ state
             inputs = (
                 [(friends, state), (foes, state)]
                 if depth == 0
@@ -62,10 +65,11 @@ class SGCN(EmbeddingModel):
         own, near, far = (x.chunk(2, dim=1) for x in (state, friends, foes))
         return [(near[half], far[1 - half], own[half]) for half in (0, 1)]
 
-    def loss(self, interaction: Any) -> Tensor:
+    def loss(self, interaction: Interaction) -> Tensor:
         users, rated, unrated = self.triples(self.embed(), interaction)
-        margins, disliked = (users * (rated - unrated)).sum(1), interaction[DISLIKED_FIELD]
+        margins = (users * (rated - unrated)).sum(1)
+        disliked = interaction[DISLIKED_FIELD]
         losses = nn.functional.softplus(torch.where(disliked, margins, -margins))
         penalty = embedding_penalty(users, rated, unrated, squared=True)
-        weights = torch.where(disliked, self.dislike_weight, 1.0)
-        return (weights * losses).mean() + self.reg_weight * penalty
+        weights = torch.where(disliked, self.settings.dislike_weight, 1.0)
+        return (weights * losses).mean() + self.settings.reg_weight * penalty

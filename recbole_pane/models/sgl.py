@@ -1,15 +1,18 @@
 """RecBole's SGL (Wu et al. 2021), with its views drawn on the device."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from pydantic import NonNegativeFloat
+from recbole.config import Config
+from recbole.data.interaction import Interaction
 from recbole.model.general_recommender import sgl
 from torch import Tensor
 
-from recbole_pane.models.base import LikesGraphModel
-from recbole_pane.nn.losses.embedding import contrast_nodes, embedding_penalty
+from recbole_pane.models.base import LikesGraphModel, shared_contrast
+from recbole_pane.nn.losses.embedding import embedding_penalty
 from recbole_pane.nn.sparse.graph import Adjacency
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import DropRate, GraphSettings, Temperature
 
 
@@ -24,8 +27,9 @@ class SGL(LikesGraphModel, sgl.SGL):
     """A view is the whole graph with weight 0 on the dropped edges, so its shape never changes."""
 
     settings_class = SGLSettings
+    replayable = True
 
-    def __init__(self, config: Any, dataset: Any) -> None:
+    def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
         n_graphs = self.n_layers if self.type == "RW" else 1
         self.views = [[self.graph.normalised() for _ in range(n_graphs)] for _ in range(2)]
@@ -62,12 +66,12 @@ class SGL(LikesGraphModel, sgl.SGL):
             total = total + layer
         return total / (self.n_layers + 1)
 
-    def loss(self, interaction: Any) -> Tensor:
+    def loss(self, interaction: Interaction) -> Tensor:
         table = self.get_ego_embeddings()
         loss = self.bpr_sum(self.train_graph.propagate(table, self.n_layers), interaction)
         loss = loss + self.reg_weight * embedding_penalty(*self.triples(table, interaction))
         first, second = (self.split(self._embed_view(view, table)) for view in self.views)
         for side, field in enumerate((self.USER_ID, self.ITEM_ID)):
-            contrast = contrast_nodes(first[side], second[side], interaction[field], self.ssl_tau)
+            contrast = shared_contrast(first[side], second[side], interaction[field], self.ssl_tau)
             loss = loss + self.ssl_weight * contrast
         return loss

@@ -1,4 +1,4 @@
-"""The top of each row of a block of scores."""
+"""Blocks of scores: how large they are, and the top of each row."""
 
 import math
 
@@ -11,7 +11,9 @@ _FEWEST_ROWS = 64
 
 
 def users_at_once(n_items: int, device: torch.device) -> int:
-    return max(_FEWEST_ROWS, _BLOCK_SCORES[device.type] // max(1, n_items))
+    return max(
+        _FEWEST_ROWS, _BLOCK_SCORES["cpu" if device.type == "cpu" else "cuda"] // max(1, n_items)
+    )
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -49,7 +49,7 @@ def patch_load_data_and_model(module: Any) -> None:
     """`load_data_and_model` opens model files."""
 
     def load_data_and_model(model_file: Any) -> Any:
-        from recbole_pane.experiments.reopen import load_data_and_model as ours
+        from recbole_pane.assembly.reopen import load_data_and_model as ours
 
         return ours(model_file)
 

@@ -1,49 +1,67 @@
-"""Tells RecBole's look-ups about our models, data set, loaders, trainer and metrics."""
+"""Tells RecBole's look-ups about our models, data set, loaders and trainer."""
 
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
+from types import ModuleType
 from typing import Any
 
-from recbole_pane.model_names import NEW_MODELS, our_model
+from recbole_pane.models.registry import NEW_MODELS, is_shipped, our_model, stock_models
+
+_WITH_OUR_TRAINER = {f"{name}Trainer" for name in NEW_MODELS}
 
 
-def _answer_lazily(module: Any, names: list[str], load: Callable[[str], Any]) -> None:
+def _answer_lazily(module: ModuleType, names: set[str], load: Callable[[str], Any]) -> None:
     def look_up(name: str) -> Any:
         if name not in names:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         return load(name)
 
-    module.__getattr__ = look_up
+    vars(module)["__getattr__"] = look_up
+
+
+def _register(name: str, load: Callable[[str], Any]) -> None:
+    spec = ModuleSpec(f"recbole.model.general_recommender.{name.lower()}", None)
+    sys.modules[spec.name] = module_from_spec(spec)
+    _answer_lazily(sys.modules[spec.name], {name}, load)
 
 
 def register_models() -> None:
     for name in NEW_MODELS:
-        spec = ModuleSpec(f"recbole.model.general_recommender.{name.lower()}", None)
-        sys.modules[spec.name] = module_from_spec(spec)
-        _answer_lazily(sys.modules[spec.name], [name], our_model)
+        _register(name, our_model)
 
 
-def register_trainers(package: Any) -> None:
-    def our_trainer(_: str) -> Any:
+def register_own_model(model: type) -> None:
+    """RecBole's functions find a config's model and trainer again by name."""
+    from recbole_pane.models.hooks import Hooks
+
+    name = model.__name__
+    is_taken = name.lower() in (*stock_models(), *map(str.lower, NEW_MODELS))
+    if issubclass(model, Hooks) and not (is_shipped(model) or is_taken):
+        _register(name, lambda _: model)
+        _WITH_OUR_TRAINER.add(f"{name}Trainer")
+
+
+def register_trainers(package: ModuleType) -> None:
+    def our_trainer(_: str) -> type:
         from recbole_pane.training.trainer import PaneTrainer
 
         return PaneTrainer
 
-    _answer_lazily(package, [f"{name}Trainer" for name in NEW_MODELS], our_trainer)
+    _answer_lazily(package, _WITH_OUR_TRAINER, our_trainer)
 
 
-def allow_automatic_batch_size(module: Any) -> None:
-    """Our loaders size their own batches, but RecBole's trainer needs a number for pairs."""
+def adapt_stock_trainers(module: Any) -> None:
+    """RecBole's own trainer evaluates under our protocol, where the config has it."""
     stock_init = module.Trainer.__init__
 
-    def init(self: Any, *args: Any, **kwargs: Any) -> None:
-        stock_init(self, *args, **kwargs)
-        if self.test_batch_size is None:
-            from recbole_pane.evaluation.held_out_scores import PAIRS_AT_ONCE
+    def init(self: Any, config: Any, *args: Any, **kwargs: Any) -> None:
+        stock_init(self, config, *args, **kwargs)
+        if _follows_protocol(config):
+            from recbole_pane.evaluation.evaluator import adapt_stock_trainer
 
-            self.test_batch_size = PAIRS_AT_ONCE
+            adapt_stock_trainer(self)
 
     module.Trainer.__init__ = init
 
@@ -52,8 +70,8 @@ def register_dataset(module: Any) -> None:
     """RecBole picks a data set by model name, but the protocol is a matter of the config."""
 
     def new(cls: Any, config: Any = None, *_: Any, **__: Any) -> Any:
-        if cls is module.Dataset and config is not None and "signed" in config:
-            from recbole_pane.data.dataset import SignedDataset
+        if cls is module.Dataset and config is not None and _follows_protocol(config):
+            from recbole_pane.protocol.dataset import SignedDataset
 
             cls = SignedDataset
         return object.__new__(cls)
@@ -62,58 +80,28 @@ def register_dataset(module: Any) -> None:
 
 
 def register_loaders(module: Any) -> None:
-    stock_samplers, stock_loader = module.create_samplers, module.get_dataloader
+    stock_samplers = module.create_samplers
+    stock_loader = module.get_dataloader
 
     def create_samplers(config: Any, dataset: Any, parts: list[Any]) -> Any:
-        if "signed" not in config:
-            return stock_samplers(config, dataset, parts)
-        from recbole_pane.data.loaders import training_sampler
-
-        return training_sampler(config, parts[0]), None, None
+        if _follows_protocol(config):
+            return None, None, None
+        return stock_samplers(config, dataset, parts)
 
     def get_dataloader(config: Any, phase: str) -> Any:
-        if "signed" not in config:
+        if not _follows_protocol(config):
             return stock_loader(config, phase)
-        from recbole_pane.data.loaders import loader_class
+        from recbole_pane.training.loaders import evaluation_loader, training_loader
 
-        return loader_class(config, phase) or stock_loader(config, phase)
+        make = training_loader if phase == "train" else evaluation_loader
+        return lambda config, part, *_, **__: make(config, part)
 
-    module.create_samplers, module.get_dataloader = create_samplers, get_dataloader
-    if hasattr(package := sys.modules["recbole.data"], "get_dataloader"):
-        vars(package).update(create_samplers=create_samplers, get_dataloader=get_dataloader)
-
-
-def register_metrics() -> None:
-    from recbole.evaluator import register
-
-    from recbole_pane.evaluation.recbole_metrics import Dislike, DislikeAUC, SignedNDCG
-
-    for metric in (Dislike, SignedNDCG, DislikeAUC):
-        name = metric.__name__.lower()
-        register.metrics_dict[name] = metric
-        register.metric_information[name] = metric.metric_need
-        register.metric_types[name] = metric.metric_type
-        if metric.smaller and name not in register.smaller_metrics:
-            register.smaller_metrics.append(name)
+    for owner in (module, sys.modules["recbole.data"]):
+        if "get_dataloader" in vars(owner):
+            vars(owner).update(create_samplers=create_samplers, get_dataloader=get_dataloader)
 
 
-def register_collector(module: Any) -> None:
-    """Lets RecBole's own evaluation loop gather what the signed metrics need."""
-    collector = module.Collector
-    stock_batch, stock_model = collector.eval_batch_collect, collector.model_collect
+def _follows_protocol(config: Any) -> bool:
+    from recbole_pane.settings.schema import ProtocolSettings
 
-    def eval_batch_collect(self: Any, scores: Any, batch: Any, *likes: Any, **named: Any) -> None:
-        stock_batch(self, scores, batch, *likes, **named)
-        if hasattr(batch, "held_out"):
-            from recbole_pane.evaluation.recbole_metrics import collect_batch
-
-            collect_batch(self, scores, batch)
-
-    def model_collect(self: Any, model: Any) -> None:
-        stock_model(self, model)
-        if hasattr(self, "held_out"):
-            from recbole_pane.evaluation.recbole_metrics import collect_model
-
-            collect_model(self, model)
-
-    collector.eval_batch_collect, collector.model_collect = eval_batch_collect, model_collect
+    return ProtocolSettings.in_force(config) is not None

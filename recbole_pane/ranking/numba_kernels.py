@@ -1,61 +1,177 @@
-"""The filter's top-k on a CPU, without the disinterest of items that cannot make the list."""
+"""The ranking's inner loops on a CPU. The tests hold them to the dense rule."""
 
 import math
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+from torch import Tensor
+
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import SparsePattern
+from recbole_pane.ranking.neighbours import SHRINKAGE
 
 _RUN = 32
 # Numba's fallback thread pool aborts if two callers enter it at once.
 _ONE_CALLER = threading.Lock()
 
+Arrays = tuple[np.ndarray, ...]
 
-def pruned_top(*arguments: Any) -> int:
-    """Fills `scores` and `chosen`, and returns how many disinterest scores that took."""
+
+def _compiled(parallel: bool = False) -> Callable[[Any], Any]:
+    def compile_function(function: Any) -> Any:
+        options: Any = {"parallel": parallel, "nogil": True, "fastmath": {"reassoc", "contract"}}
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder can be written to
+            return numba.njit(**options)(function)
+
+    return compile_function
+
+
+def _run(serial: Any, parallel: Any, *arguments: object) -> None:
+    """On PyTorch's number of threads. With one, no thread pool is touched."""
+    n_threads = torch.get_num_threads()
+    if n_threads == 1:
+        serial(0, 1, *arguments)
+        return
     with _ONE_CALLER:
-        n_threads = torch.get_num_threads()
         numba.set_num_threads(min(n_threads, vars(numba.config)["NUMBA_NUM_THREADS"]))
         # Numba shares OpenMP with PyTorch, and resets its thread count on starting.
         torch.set_num_threads(n_threads)
-        return _pruned_top(*arguments)
+        parallel(n_threads, *arguments)
 
 
-@numba.njit(cache=True, parallel=True, fastmath={"reassoc", "contract"})
-def _pruned_top(
-    interest: np.ndarray,
-    users: np.ndarray,
-    items: np.ndarray,
-    gamma: np.float32,
-    cut: float,
-    demotion: np.ndarray,
-    scores: np.ndarray,
-    chosen: np.ndarray,
+def _arrays(*tensors: Tensor) -> Arrays:
+    return tuple(tensor.contiguous().numpy() for tensor in tensors)
+
+
+def _sparse(matrix: SparseMatrix) -> Arrays:
+    return _arrays(matrix.pattern.offsets, matrix.pattern.columns, matrix.values)
+
+
+@_compiled()
+def _sum_residuals(
+    row: int, rated: Arrays, kernel: Arrays, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """A score never exceeds its interest, so an item whose interest is too low is passed over."""
-    n_scored, last, zero = 0, scores.shape[1] - 1, np.float32(0)
-    for row in numba.prange(len(interest)):
-        best, user, floor = scores[row], users[row], scores[row, last]
-        for start in range(0, interest.shape[1], _RUN):
-            run, has_candidate = interest[row, start : start + _RUN], False
+    """Adds Σ K·r and Σ K to each item's row of `sums`, and lists the items that got any."""
+    offsets, items, residuals = rated
+    starts, targets, weights = kernel
+    n_touched = 0
+    for entry in range(offsets[row], offsets[row + 1]):
+        residual = residuals[entry]
+        item = items[entry]
+        for link in range(np.uint32(starts[item]), np.uint32(starts[item + 1])):
+            target = np.uint32(targets[link])
+            weight = weights[link]
+            touched[np.uint32(n_touched)] = target
+            n_touched += (sums[target, 1] == 0) & (weight > 0)
+            sums[target, 0] += weight * residual
+            sums[target, 1] += weight
+    return n_touched
+
+
+@_compiled()
+def _mean_residual(sums: np.ndarray, item: int) -> float:
+    return sums[item, 0] / (sums[item, 1] + np.float32(SHRINKAGE))
+
+
+@_compiled()
+def _listed(first: int, step: int, rated: Arrays, kernel: Arrays, cells: Arrays) -> None:
+    offsets, items, means = cells
+    sums = np.zeros((len(kernel[0]), 2), np.float32)
+    touched = np.empty(len(sums), np.uint32)
+    for row in range(first, len(offsets) - 1, step):
+        n_touched = _sum_residuals(row, rated, kernel, sums, touched)
+        for cell in range(offsets[row], offsets[row + 1]):
+            means[cell] = _mean_residual(sums, items[cell])
+        for item in touched[:n_touched]:
+            sums[item, 0] = sums[item, 1] = 0
+
+
+@_compiled(parallel=True)
+def _listed_in_parallel(n_threads: int, rated: Arrays, kernel: Arrays, cells: Arrays) -> None:
+    for thread in numba.prange(n_threads):
+        _listed(np.int64(thread), n_threads, rated, kernel, cells)
+
+
+def listed_residuals(residuals: SparseMatrix, kernel: SparseMatrix, cells: SparsePattern) -> Tensor:
+    means = torch.empty(len(cells.columns))
+    listed = _arrays(cells.offsets, cells.columns, means)
+    _run(_listed, _listed_in_parallel, _sparse(residuals), _sparse(kernel), listed)
+    return means
+
+
+@_compiled()
+def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> float:
+    total = np.float32(0)
+    for column in range(left.shape[1]):
+        total += left[row, column] * right[item, column]
+    return total
+
+
+@_compiled()
+def _search(
+    first: int, step: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
+) -> None:
+    bounds, users, items, user_dislikes, item_dislikes, slopes, spans, scores, chosen = dense
+    gamma, cut, neighbour_weight = weights[0], weights[1], weights[2]
+    last = scores.shape[1] - 1
+    zero = np.float32(0)
+    sums = np.zeros((len(items) + 1, 2), np.float32)
+    touched = np.empty(len(sums), np.uint32)
+    for row in range(first, len(bounds), step):
+        bound = bounds[row]
+        n_touched = _sum_residuals(row, rated, kernel, sums, touched)
+        for item in touched[:n_touched]:
+            bound[item] -= slopes[row] * neighbour_weight * _mean_residual(sums, item)
+        floor = scores[row, last]
+        for start in range(0, len(bound), _RUN):
+            run = bound[start : start + _RUN]
+            has_candidate = False
             for offset in range(len(run)):  # with no early exit, this becomes vector instructions
                 has_candidate |= run[offset] > floor
             for offset in range(len(run) if has_candidate else 0):
                 if run[offset] <= floor:
                     continue
-                t, item = zero, items[start + offset]
-                for column in range(len(user)):
-                    t += user[column] * item[column]
-                n_scored += 1
-                penalty = max(t, zero) + math.log1p(math.exp(-abs(t)))
-                score = run[offset] - gamma * penalty - (demotion[row] if t >= cut else zero)
-                if score > floor:
-                    place = last
-                    while place and best[place - 1] < score:
-                        best[place], chosen[row, place] = best[place - 1], chosen[row, place - 1]
-                        place -= 1
-                    best[place], chosen[row, place] = score, start + offset
-                    floor = best[last]
-    return n_scored
+                item = start + offset
+                t = _dot(user_dislikes, row, item_dislikes, item)
+                t += neighbour_weight * _mean_residual(sums, item)
+                score = _dot(users, row, items, item) - (spans[row] if t >= cut else zero)
+                if gamma:
+                    score -= gamma * (max(t, zero) + math.log1p(math.exp(-abs(t))))
+                if score <= floor:
+                    continue
+                place = last
+                while place and scores[row, place - 1] < score:
+                    scores[row, place] = scores[row, place - 1]
+                    chosen[row, place] = chosen[row, place - 1]
+                    place -= 1
+                scores[row, place] = score
+                chosen[row, place] = item
+                floor = scores[row, last]
+        for item in touched[:n_touched]:
+            sums[item, 0] = sums[item, 1] = 0
+
+
+@_compiled(parallel=True)
+def _search_in_parallel(
+    n_threads: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
+) -> None:
+    for thread in numba.prange(n_threads):
+        _search(np.int64(thread), n_threads, rated, kernel, dense, weights)
+
+
+def search_under_bounds(
+    residuals: SparseMatrix, kernel: SparseMatrix, dense: list[Tensor], weights: list[float], k: int
+) -> tuple[Tensor, Tensor]:
+    """Each user's best k, from the exact scores of only those items whose bound is high enough."""
+    scores = torch.full((residuals.n_rows, k), -torch.inf)
+    items = torch.zeros_like(scores, dtype=torch.long)
+    arrays = _arrays(*dense, scores, items)
+    rule = np.array(weights, np.float32)
+    _run(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
+    return scores, items

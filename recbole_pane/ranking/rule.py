@@ -1,52 +1,52 @@
-"""PANE-GNN's ranking rule.
+"""The ranking rule. docs/ranking.md explains each term.
 
-With interest s and disinterest t, and p = σ(t), the score is s + γ·ln(1 − p). An item whose t
-reaches the cut is filtered: it scores below every kept item, but stays finite and in order.
+    score = a·s + (1 − a + ρ)·π + λ·recent + β·trend − γ·softplus(t′),    t′ = t + b·residual
+
+An item whose t′ reaches the cut is filtered: it scores below every kept item, but stays finite
+and in order.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_pane.nn.sparse.pattern import SparsePattern
+
+class Scores(NamedTuple):
+    total: Tensor
+    disinterest: Tensor | None  # t′
 
 
 @dataclass(frozen=True)
-class Vectors:
-    """Of users or of items. Both s and t are plain dot products of these."""
+class Terms:
+    """What the rule weighs, in shapes that broadcast together. None is a term that is absent."""
 
-    interest: Tensor
-    disinterest: Tensor
-
-    def __len__(self) -> int:
-        return len(self.interest)
-
-    def __getitem__(self, index: Tensor) -> "Vectors":
-        return Vectors(
-            self.interest.index_select(0, index), self.disinterest.index_select(0, index)
-        )
-
-    @cached_property
-    def longest_interest(self) -> Tensor:
-        return torch.linalg.vector_norm(self.interest, dim=1).max()
-
-
-def with_bias(vectors: Tensor, bias: Tensor, *, of_users: bool) -> Tensor:
-    """Two more columns, so that the dot product of a user and an item adds both their biases."""
-    columns = [bias, torch.ones_like(bias)]
-    return torch.cat([vectors, torch.stack(columns if of_users else columns[::-1], dim=1)], dim=1)
+    interest: Tensor  # s
+    n_likes: Tensor | None = None  # the user's
+    popularity: Tensor | None = None  # π
+    recent: Tensor | None = None  # the interest of the user's latest likes
+    trend: Tensor | None = None
+    disinterest: Tensor | None = None  # t
+    residual: Tensor | None = None  # how much worse than t the user found the item's neighbours
+    span: Tensor | float = 0.0  # more than the terms before the penalty can differ between items
 
 
 @dataclass(frozen=True)
-class Filter:
-    gamma: float
-    delta: float | None  # None filters nothing
-    calibrated: bool  # whether δ is a probability, rather than a value of t
+class Rule:
+    """The rule's weights. With none of them, a score is the interest alone."""
+
+    gamma: float = 0.0
+    delta: float | None = None  # None filters nothing
+    calibrated: bool = False  # whether δ is a probability, rather than a value of t
+    neighbour_weight: float = 0.0  # b
+    prior_strength: float = 0.0  # k, in a = n / (n + k) for a user with n likes
+    popularity_weight: float = 0.0  # ρ
+    recency_weight: float = 0.0  # λ
+    trend_weight: float = 0.0  # β
+    trend_half_life: float = 0.02  # as a share of all rows
 
     @property
     def cut(self) -> float:
@@ -54,51 +54,40 @@ class Filter:
             return math.inf
         return math.log(self.delta / (1 - self.delta)) if self.calibrated else self.delta
 
+    @property
+    def has_prior(self) -> bool:
+        return bool(self.prior_strength or self.popularity_weight)
 
-class Scores:
-    """s and t for some users, against all items or against one item each."""
+    def personal_share(self, n_likes: Tensor) -> Tensor:
+        if not self.prior_strength:
+            return torch.ones_like(n_likes)
+        return n_likes / (n_likes + self.prior_strength)
 
-    def __init__(self, users: Vectors, items: Vectors, paired: Tensor | None = None) -> None:
-        self.users, self.items, self._paired = users, items, paired
+    def contributions(self, terms: Terms) -> dict[str, Tensor]:
+        """What each term adds to the score, before the penalty for a likely dislike."""
+        parts = {"interest": terms.interest}
+        share: Tensor | float = 1.0
+        if terms.n_likes is not None and terms.popularity is not None:
+            share = self.personal_share(terms.n_likes)
+            parts["interest"] = share * terms.interest
+            parts["popularity"] = (1 + self.popularity_weight - share) * terms.popularity
+        if terms.recent is not None and self.recency_weight:
+            parts["recency"] = self.recency_weight * share * terms.recent
+        if terms.trend is not None and self.trend_weight:
+            parts["trend"] = self.trend_weight * terms.trend
+        return parts
 
-    @cached_property
-    def interest(self) -> Tensor:
-        return self._dot(lambda vectors: vectors.interest)
+    def disinterest(self, terms: Terms) -> Tensor | None:
+        if terms.disinterest is None or terms.residual is None:
+            return terms.disinterest
+        return torch.add(terms.disinterest, terms.residual, alpha=self.neighbour_weight)
 
-    @cached_property
-    def disinterest(self) -> Tensor:
-        return self._dot(lambda vectors: vectors.disinterest)
-
-    def disinterest_at(self, items: Tensor) -> Tensor:
-        """t for each user's row of `items`, without the whole matrix unless that is at hand."""
-        if "disinterest" in vars(self):
-            return self.disinterest.gather(1, items)
-        offsets = torch.arange(len(items) + 1, device=items.device) * items.shape[1]
-        lists = SparsePattern(offsets, items.flatten())
-        return lists.dots(self.users.disinterest, self.items.disinterest).view_as(items)
-
-    @cached_property
-    def _penalty(self) -> Tensor:
-        return functional.softplus(self.disinterest)
-
-    def _dot(self, side: Callable[[Vectors], Tensor]) -> Tensor:
-        users, items = side(self.users), side(self.items)
-        if self._paired is None:
-            return users @ items.T
-        return (users * items.index_select(0, self._paired)).sum(1, keepdim=True)
-
-    def ranking(self, rule: Filter) -> Tensor:
-        if rule.gamma:
-            scores = torch.sub(self.interest, self._penalty, alpha=rule.gamma)
-        else:
-            scores = self.interest.clone()
-        if rule.cut < math.inf:
-            filtered = torch.ge(self.disinterest, rule.cut, out=torch.empty_like(scores))
-            scores.addcmul_(filtered, self.demotion(), value=-1)
-        return scores
-
-    def demotion(self) -> Tensor:
-        # The smallest that is sure to be enough, since a large one costs float32 the order.
-        # A filtered item's penalty is the larger, so only the range of s has to be covered.
-        lengths = torch.linalg.vector_norm(self.users.interest, dim=1, keepdim=True)
-        return 2 * lengths * self.items.longest_interest + 1
+    def apply(self, terms: Terms) -> Scores:
+        first, *others = self.contributions(terms).values()
+        total = sum(others, first)
+        disinterest = self.disinterest(terms)
+        if disinterest is not None and self.gamma:
+            total = torch.sub(total, functional.softplus(disinterest), alpha=self.gamma)
+        if disinterest is not None and self.cut < math.inf:
+            total = total - (disinterest >= self.cut) * terms.span
+        return Scores(total, disinterest)

@@ -1,89 +1,52 @@
-"""What serving reads from a PANEGNN model file."""
+"""What serving reads from a model file."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from recbole_pane.allocator import keep_freed_memory
-from recbole_pane.data.held_out import ItemLists
-from recbole_pane.data.rows import Rows
-from recbole_pane.data.signs import LIKE, Thresholds, describe_scale
+from recbole_pane.data.ids import Ids
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.item_lists import ItemLists
+from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
-from recbole_pane.ranking.rule import Filter, Vectors
-from recbole_pane.serving.catalogue import Ids, choose_device
-from recbole_pane.storage.model_file import read_model_file
-
-_PARTS = ("config", "other_parameter", "users", "items", "history", "thresholds")
-
-
-def read_for_serving(path: PathLike, model: str, device: torch.device) -> dict[str, Any]:
-    saved = read_model_file(path, device, _PARTS)
-    if (found := saved["config"]["model"]) != model:
-        raise PaneError(f"{path} holds the model {found}, and this needs {model}.")
-    if "history" not in saved:
-        raise PaneError(f"{path} has no ids or history. RecBole's own trainer does not save them.")
-    return saved
+from recbole_pane.ranking.compiled import keep_forks_working
+from recbole_pane.ranking.scorer import Known
+from recbole_pane.ranking.stage import Ranker
 
 
 class ServedModel:
-    def __init__(self, path: PathLike, device: Any = None) -> None:
-        keep_freed_memory()
-        self.device = choose_device(device)
-        saved = read_for_serving(path, "PANEGNN", self.device)
-        final, self.settings = saved["other_parameter"], saved["config"]
-        self.users, self.items = Vectors(*final["users"]), Vectors(*final["items"])
-        self.filter = Filter(**final["filter"])
-        self.user_ids, self.item_ids = Ids(saved["users"]), Ids(saved["items"])
-        self.history = ItemLists(Rows(**saved["history"]), len(self.users))
-        self.thresholds = Thresholds(**saved["thresholds"])
-        # Only the logistic loss makes σ(t) a probability.
-        self.has_probability = self.filter.calibrated and self.settings["variant"] != "B"
+    """The `contents` of a ranking model's file, whose tensors are on `device`."""
 
-    def rule(self, gamma: float | None, delta: float | None) -> Filter:
-        """The model's filter, with any new γ and δ."""
-        if gamma is not None and not 0 <= gamma < torch.inf:
-            raise PaneError(f"gamma is {gamma}, but must be 0 or more.")
-        if delta is not None and self.filter.calibrated and not 0 < delta <= 1:
-            raise PaneError(f"delta is {delta}, but must be a probability above 0.")
-        changes: dict[str, Any] = {"gamma": gamma, "delta": delta}
-        return replace(self.filter, **{k: v for k, v in changes.items() if v is not None})
-
-    def probability(self, disinterest: Tensor) -> Tensor:
-        return (
-            disinterest.sigmoid()
-            if self.has_probability
-            else torch.full_like(disinterest, torch.nan)
-        )
-
-    def thresholds_for(self, ratings: np.ndarray) -> Thresholds:
-        """The model's own, unless the ratings are plainly on another scale."""
-        low, high = self._rating_range
-        margin = (high - low or 1) / 4
-        if not low - margin < ratings.min() <= ratings.max() < high + margin:
+    def __init__(self, contents: Mapping[str, Any], device: torch.device) -> None:
+        name = contents["config"]["model"]
+        if "history" not in contents:
             raise PaneError(
-                f"The history's ratings ({describe_scale(ratings)}) are not on the model's scale, "
-                f"{low:g} to {high:g}. Give the lowest that is a like as --like_threshold."
+                "The file has no ids or history. RecBole's own trainer does not save them."
             )
-        return self.thresholds
+        if not (contents["other_parameter"] or {}).get("serves"):
+            raise PaneError(f"The file holds a {name}, which exports no scorer to rank with.")
+        keep_forks_working()
+        self.contents = contents
+        self.device = device
+        id_types = contents.get("id_types", {})
+        self.user_ids = Ids(contents["users"], id_types.get("user", "text"))
+        self.item_ids = Ids(contents["items"], id_types.get("item", "text"))
+        self.thresholds = contents["thresholds"] and Thresholds(**contents["thresholds"])
+        rows = Interactions(**contents["history"]).to(device)
+        self.history = ItemLists(rows, len(self.user_ids))
+        if "is_training_row" in contents and not contents.get("refitted"):
+            rows = rows[contents["is_training_row"].to(device)]
+        known = Known(rows, len(self.user_ids), len(self.item_ids))
+        self.ranker = Ranker.from_state(known, contents["other_parameter"]["ranker"])
 
     @cached_property
-    def _rating_range(self) -> list[float]:
-        return [float(end) for end in self.history.rows.ratings.aminmax()]
+    def masked(self) -> ItemLists:
+        rows = self.history.rows.masked
+        return self.history if rows is self.history.rows else ItemLists(rows, len(self.user_ids))
 
     @cached_property
     def has_taste(self) -> np.ndarray:
-        return self.history.rows.has_taste(len(self.users)).cpu().numpy()
-
-    @cached_property
-    def interest_radius(self) -> float:
-        return float(self.users.interest.norm(dim=1).mean())
-
-    @cached_property
-    def like_counts(self) -> Tensor:
-        rows = self.history.rows
-        return rows.items[rows.signs == LIKE].bincount(minlength=len(self.items)).float()
+        return self.history.rows.has_taste(len(self.user_ids)).cpu().numpy()

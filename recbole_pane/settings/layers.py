@@ -8,45 +8,52 @@ from recbole_pane.errors import PaneError
 from recbole_pane.settings.parsing import read_settings
 from recbole_pane.settings.shipped import shipped
 
+# What `import` and `dataset` keep in a data set's folder.
 SIGNS_FILE = "signs.yaml"
-SIGNED_METRICS = ["Dislike", "SignedNDCG", "DislikeAUC"]
+PROTOCOL_FILE = "protocol.yaml"
+SIGNED_METRICS = ["Dislike", "SignedNDCG", "DislikeAUC", "UserDislikeAUC"]
 
 
-def protocol_defaults(
-    model: str, dataset: str, stock: Mapping[str, Any], given: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Lowest first: the protocol, the model, its recipe, the data set, and what is tuned for it."""
+def model_defaults(model: str, recipe: object) -> dict[str, Any]:
+    """Lowest first: the protocol, the shipped model, and its recipe (None for its default one)."""
     defaults = shipped("properties", "protocol") | shipped("properties", model)
     recipes = defaults.pop("recipes", None)
-    is_default_recipe = True
-    if recipes:
-        recipe = given.get("recipe", defaults["recipe"])
-        if not isinstance(recipe, str) or recipe not in recipes:
-            raise PaneError(f"recipe is {recipe!r}, but must be one of {', '.join(recipes)}.")
-        is_default_recipe = recipe == defaults["recipe"]
-        defaults |= recipes[recipe]
+    if not recipes:
+        return defaults
+    recipe = defaults["recipe"] if recipe is None else recipe
+    if not isinstance(recipe, str) or recipe not in recipes:
+        raise PaneError(f"recipe is {recipe!r:.200}, but must be one of {', '.join(recipes)}.")
+    return defaults | recipes[recipe]
 
-    defaults |= shipped("dataset_configs", dataset)
-    signs_file = Path(str(given.get("data_path", stock["data_path"])), dataset, SIGNS_FILE)
-    if signs_file.is_file() and "like_threshold" not in given:
-        defaults |= read_settings(signs_file)
-    chosen = {**defaults, **given}
-    if chosen["tuned"] and chosen["signed"] and is_default_recipe:
-        defaults |= (chosen["tuned_settings"] or {}).get(model, {})
+
+def dataset_defaults(dataset: str, data_path: object) -> dict[str, Any]:
+    """What we ship for the name, and then what the data set's own folder says."""
+    defaults = shipped("dataset_configs", dataset)
+    for name in (PROTOCOL_FILE, SIGNS_FILE):
+        path = Path(str(data_path), dataset, name)
+        if path.is_file():
+            defaults |= read_settings(path)
     return defaults
 
 
-def complete_metrics(settings: dict[str, Any], valid_metric_is_given: bool) -> None:
-    """Add the signed metrics, and choose by SignedNDCG unless told otherwise."""
-    metrics = settings["metrics"]
-    metrics = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
-    listed = {str(metric).lower() for metric in metrics}
-    settings["metrics"] = metrics + [m for m in SIGNED_METRICS if m.lower() not in listed]
-    if not valid_metric_is_given:
-        settings["valid_metric"] = f"SignedNDCG@{usual_k(settings['topk'])}"
+def tuned_defaults(
+    model: str, defaults: Mapping[str, Any], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The settings tuned for this model in its default recipe, if `tuned` asks for them."""
+    chosen = {**defaults, **given}
+    is_default_recipe = chosen.get("recipe") == defaults.get("recipe")
+    if not (chosen["tuned"] and chosen["signed"] and is_default_recipe):
+        return {}
+    return (chosen["tuned_settings"] or {}).get(model, {})
 
 
-def usual_k(topk: Any) -> int:
+def with_signed_metrics(metrics: object) -> list[object]:
+    listed = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+    names = {str(metric).lower() for metric in listed}
+    return listed + [metric for metric in SIGNED_METRICS if metric.lower() not in names]
+
+
+def usual_k(topk: list[int] | int) -> int:
     """10, or the first of `topk` where 10 is not among them."""
     lengths = topk if isinstance(topk, list) else [topk]
     return 10 if 10 in lengths else next(iter(lengths), 10)

@@ -1,7 +1,6 @@
 """Typed settings. The defaults live in properties/, not here."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import (
     BaseModel,
@@ -24,57 +23,132 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Temperature = Annotated[float, Field(ge=0.02)]
 
 
+class Lookup(Protocol):
+    """RecBole's config, or a dictionary."""
+
+    def __contains__(self, name: str, /) -> bool: ...
+
+    def __getitem__(self, name: str, /) -> object: ...
+
+
 class Settings(BaseModel):
+    """A model's settings, as checked fields. A field's default is the setting's default."""
+
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def read(cls, config: Mapping[str, Any]) -> Self:
-        """The class's fields, taken from a RecBole config or a dictionary and checked."""
-        values = {name: config[name] if name in config else None for name in cls.model_fields}  # noqa: SIM401
+    def read(cls, config: Lookup) -> Self:
+        """The class's fields, checked.
+
+        Args:
+            config: RecBole's config, or a dictionary.
+        """
+        values = {
+            name: config[name] if name in config else None  # noqa: SIM401
+            for name, field in cls.model_fields.items()
+            if name in config or field.is_required()
+        }
         try:
             return cls(**values)
         except ValidationError as error:
-            if not error.errors()[0]["loc"]:
-                raise error.errors()[0]["ctx"]["error"] from None
-            name = error.errors()[0]["loc"][0]
-            reasons = [each["msg"] for each in error.errors() if each["loc"][0] == name]
+            faults = error.errors()
+            if not faults[0]["loc"]:
+                raise faults[0]["ctx"]["error"] from None
+            name = str(faults[0]["loc"][0])
+            reasons = [fault["msg"] for fault in faults if fault["loc"][0] == name]
             wanted = ", or ".join(reason.removeprefix("Input should be ") for reason in reasons)
-            raise PaneError(f"{name} is {values[str(name)]!r}, but must be {wanted}.") from None
+            raise PaneError(f"{name} is {values[name]!r:.200}, but must be {wanted}.") from None
+
+    def without_effect(self) -> dict[str, str]:
+        """The settings that do nothing beside these values, each with the reason."""
+        return {}
 
 
 class TrainingSettings(Settings):
     """RecBole's own settings, which it leaves unchecked."""
 
     seed: Seed
+    reproducibility: bool
     epochs: NonNegativeInt
     learner: Annotated[str, Field(pattern="(?i)^(adamw?|sgd|adagrad|rmsprop)$")]
     learning_rate: PositiveFloat
+    adam_beta1: DropRate = 0.9
     weight_decay: NonNegativeFloat
     train_batch_size: PositiveInt | None
-    eval_batch_size: PositiveInt | None
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
+    stopping_noise: NonNegativeFloat = 0.0
+    refit: bool | Literal["warm"] = False
+    shuffle: bool
     use_gpu: bool
+    enable_amp: bool
     clip_grad_norm: dict[str, Any] | None
     load_col: dict[str, Any] | None
     rm_dup_inter: Literal["first", "last"] | None
+    checkpoint_dir: str
+    show_progress: bool
+    log_tensorboard: bool = True
+    loss_decimal_place: NonNegativeInt
+    train_neg_sample_args: dict[str, Any] | None
+
+    @property
+    def samples_dynamically(self) -> bool:
+        return bool((self.train_neg_sample_args or {}).get("dynamic"))
+
+
+class EvaluationSettings(Settings):
+    metrics: list[str]
+    topk: list[PositiveInt]
+    valid_metric: str
+    valid_metric_bigger: bool
+    metric_decimal_place: NonNegativeInt
+    eval_batch_size: PositiveInt | None
+    valid_users: PositiveInt | Literal["auto", "all"] = "all"
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [metric.lower() for metric in self.metrics]
 
 
 class ProtocolSettings(Settings):
     signed: bool
     like_threshold: float | None
     dislike_threshold: float | None
+    seen_rating: float | None
     mask_valid: bool
-    refit: bool
+    refit: bool | Literal["warm"]
     tuned: bool
+    seed: Seed
     split_seed: Seed | None
     folds: Annotated[int, Field(ge=2)] | None
     fold: PositiveInt
-    valid_users: PositiveInt | Literal["auto", "all"]
+    benchmark_filename: list[str] | None
+
+    @classmethod
+    def in_force(cls, config: Lookup) -> Self | None:
+        """None for a config that is RecBole's alone, such as a sequential model's."""
+        return cls.read(config) if "signed" in config else None
+
+    @property
+    def seed_of_split(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
+
+    @property
+    def test_masks_valid(self) -> bool:
+        return self.mask_valid or bool(self.refit)
+
+    def without_effect(self) -> dict[str, str]:
+        idle = {} if self.folds else {"fold": "without folds"}
+        if self.benchmark_filename:
+            filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval")
+            idle |= dict.fromkeys(filters, "on the ready splits of benchmark_filename")
+        return idle
 
 
 class EmbeddingSettings(Settings):
-    embedding_size: Width
+    """The settings of an `EmbeddingModel`."""
+
+    embedding_size: Width = 64
 
 
 class GraphSettings(EmbeddingSettings):

@@ -22,9 +22,10 @@ import torch
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
 from recbole_pane.storage.archive import Archive
+from recbole_pane.storage.migration import from_format_1
 
 FORMAT = "recbole-pane model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_DEPTH = 64
 
 _SPARSE_LAYOUTS = ("csr", "csc", "coo", "lil", "dok")
@@ -85,17 +86,20 @@ def read_model_file(
         with file:
             archive = Archive(file if file.seekable() else io.BytesIO(file.read()))
             manifest = _read_manifest(archive, path)
+            is_old = manifest["version"] == 1
             contents = {
                 name: _decode(value, archive, device)
                 for name, value in manifest["contents"].items()
-                if only is None or name in only
+                if only is None or name in only or is_old
             }
             archive.verify_the_rest()
+            if is_old:
+                contents = from_format_1(contents)
     except PaneError:
         raise
     except _SIGNS_OF_DAMAGE as error:
         raise PaneError(f"{path} is damaged or is not a recbole-pane model file.") from error
-    return contents
+    return {name: value for name, value in contents.items() if only is None or name in only}
 
 
 def _read_manifest(archive: Archive, path: PathLike) -> dict[str, Any]:

@@ -2,29 +2,23 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
-from recbole_pane.data.dataset import SignedDataset
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+
 from recbole_pane.errors import PaneError
+from recbole_pane.models.registry import is_shipped
+from recbole_pane.nn.sparse.pattern import contains
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.storage.model_file import write_model_file
+from recbole_pane.version import VERSION
 
 # Training runs this many times as long as the last save took before it saves again.
 _WORK_PER_SAVE = 30
-
-
-@dataclass
-class Progress:
-    """All that decides how a run goes on, besides its weights and its optimiser."""
-
-    epochs_done: int = 0
-    best_epochs: int = 0
-    best_score: float | None = None
-    best_result: dict[str, float] | None = None
-    checks_without_gain: int = 0
-    curve: list[list[float]] = field(default_factory=list)  # epochs, seconds, validation score
 
 
 def snapshot(model: Any) -> dict[str, Any]:
@@ -36,21 +30,29 @@ def restore(model: Any, saved: Mapping[str, Any]) -> None:
     try:
         model.load_state_dict(saved["state_dict"])
     except RuntimeError as error:
+        reason = str(error).splitlines()[-1].strip()
         raise PaneError(
-            "The saved weights do not fit these settings and data: "
-            f"{str(error).splitlines()[-1].strip()}"
+            f"The saved weights do not fit these settings and data: {reason}"
         ) from error
     model.load_other_parameter(saved["other_parameter"])
 
 
-def describe_data(config: Any, train: Any, valid: Any | None) -> dict[str, Any]:
-    """The ids, and each user's history: the rows that the test would mask."""
+def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[str, Any]:
+    """The settings, the ids, and each user's history: the rows that the test would mask."""
+    contents = {
+        "model": config["model"],
+        "is_own_model": not is_shipped(config.model_class),
+        "config": plain_settings(config),
+        "written_by": VERSION,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
     if not isinstance(train, SignedDataset):
-        return {}
+        return contents
     history = train.rows
-    if valid is not None and (config["mask_valid"] or config["refit"]):
-        history = history.joined(valid.rows)
-    return {
+    if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
+        history = train.with_valid(valid).rows
+        contents["is_training_row"] = contains(train.rows.keys(), history.keys())
+    return contents | {
         "users": train.names(train.uid_field),
         "items": train.names(train.iid_field),
         "history": history.columns(),
@@ -59,7 +61,7 @@ def describe_data(config: Any, train: Any, valid: Any | None) -> dict[str, Any]:
     }
 
 
-def check_same_data(saved: Mapping[str, Any], train: Any) -> None:
+def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:
     if "fingerprint" in saved and (
         saved["fingerprint"] != train.rows.fingerprint()
         or saved["users"] != train.names(train.uid_field)
@@ -72,9 +74,9 @@ def check_same_data(saved: Mapping[str, Any], train: Any) -> None:
 
 
 class CheckpointWriter:
-    def __init__(self, path: str, config: Any, data: Mapping[str, Any]) -> None:
-        self._path = Path(path)
-        self._fixed = {"model": config["model"], "config": plain_settings(config), **data}
+    def __init__(self, path: str, fixed: Mapping[str, Any]) -> None:
+        self._path = path
+        self._fixed = fixed
         self._next_due = 0.0
 
     @property

@@ -1,38 +1,30 @@
 """Refuses a job that cannot fit, before it has taken any time."""
 
 from logging import getLogger
-from pathlib import Path
-from typing import Any
 
-import psutil
-import torch
+from recbole.config import Config
 
 from recbole_pane.errors import PaneError
-from recbole_pane.models.base import DataSize, PaneModel
+from recbole_pane.machine import free_memory
+from recbole_pane.models.hooks import DataSize, Hooks
+from recbole_pane.protocol.dataset import SignedDataset
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _MOST_RATINGS = 2**30 - 1  # each is two entries of a matrix with 32-bit offsets
 
 
-def free_memory(device: torch.device) -> int:
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + cached
-    free = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.exists() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        return min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
-
-
-def check_memory(config: Any, train: Any) -> None:
-    if not issubclass(config.model_class, PaneModel):
+def check_memory(config: Config, train: SignedDataset) -> None:
+    model = config.model_class
+    if not issubclass(model, Hooks):
         return
-    size, device = DataSize.of(train), config["device"]
+    size = DataSize.of(train)
     if size.ratings > _MOST_RATINGS:
         raise PaneError(f"There are {size.ratings:,} ratings, and the limit is {_MOST_RATINGS:,}.")
-    needed, advice = config.model_class.memory_needed(config, size)
+    device = config["device"]
+    need = model.memory_needed(model.settings_class.read(config), size, device)
+    if need is None:
+        return
     free = free_memory(device)
-    summary = f"about {needed / 1e9:.1f} GB on {device}, where {free / 1e9:.1f} GB is free"
-    if needed > free:
-        raise PaneError(f"Training {config['model']} would need {summary}. {advice}")
+    summary = f"about {need.n_bytes / 1e9:.1f} GB on {device}, where {free / 1e9:.1f} GB is free"
+    if need.n_bytes > free:
+        raise PaneError(f"Training {config['model']} would need {summary}. {need.advice}")
     getLogger(__name__).info("Training will need %s.", summary)

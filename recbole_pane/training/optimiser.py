@@ -10,6 +10,9 @@ import torch
 from torch import nn
 from torch.optim.adam import adam
 
+from recbole_pane.models.hooks import hooks_of
+from recbole_pane.settings.schema import TrainingSettings
+
 
 class FusedAdam:
     def __init__(
@@ -20,7 +23,9 @@ class FusedAdam:
         momentum: float,
     ) -> None:
         """Each group is its parameters and their learning rate."""
-        self._groups, self._weight_decay, self._decoupled = groups, weight_decay, decoupled
+        self._groups = groups
+        self._weight_decay = weight_decay
+        self._decoupled = decoupled
         self._momentum = momentum
         self._state = {
             p: [torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device)]
@@ -58,3 +63,25 @@ class FusedAdam:
         for own, stored in zip(self._state.values(), saved["moments"], strict=True):
             for tensor, value in zip(own, stored, strict=True):
                 tensor.copy_(value)
+
+
+Optimiser = FusedAdam | torch.optim.Optimizer
+
+
+def build_optimiser(model: nn.Module, settings: TrainingSettings) -> Optimiser:
+    hooks = hooks_of(model)
+    groups = [
+        (parameters, multiple * settings.learning_rate)
+        for parameters, multiple in hooks.parameter_groups(dict(model.named_parameters()))
+        if parameters
+    ]
+    learner = settings.learner.lower()
+    if learner in ("adam", "adamw"):
+        return FusedAdam(groups, settings.weight_decay, learner == "adamw", settings.adam_beta1)
+    others = {
+        "sgd": torch.optim.SGD,
+        "adagrad": torch.optim.Adagrad,
+        "rmsprop": torch.optim.RMSprop,
+    }
+    specs = [{"params": parameters, "lr": rate} for parameters, rate in groups]
+    return others[learner](specs, weight_decay=settings.weight_decay)

@@ -1,5 +1,6 @@
-"""One loop for training, stopping, tuning and resuming."""
+"""One loop for training, stopping, tuning and resuming. It knows no model by name."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -7,52 +8,66 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from recbole.data import utils as data_utils
-from recbole.utils import ModelType, dict2str, get_tensorboard, init_seed
+from recbole.config import Config
+from recbole.utils import ModelType, init_seed
+from torch import nn
 
-from recbole_pane.data.loaders import training_sampler
+from recbole_pane.allocator import reserved_heap
 from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
-from recbole_pane.evaluation.filter_choice import choose_filter, filtered_share
-from recbole_pane.models.panegnn import PANEGNN
+from recbole_pane.evaluation.evaluator import EvaluatingTrainer
+from recbole_pane.files import PathLike
+from recbole_pane.models.hooks import hooks_of
 from recbole_pane.progress import progress_bar
-from recbole_pane.ranking.rule import Filter
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.storage.model_file import read_model_file, unique_stamp
+from recbole_pane.training import validation
 from recbole_pane.training.checkpoint import (
     CheckpointWriter,
-    Progress,
     check_same_data,
-    describe_data,
+    describe_run,
     restore,
     snapshot,
 )
-from recbole_pane.training.epochs import EpochRunner, build_optimiser
-from recbole_pane.training.evaluating import EvaluatingTrainer
+from recbole_pane.training.epochs import EpochRunner
+from recbole_pane.training.loaders import training_loader
+from recbole_pane.training.optimiser import build_optimiser
+from recbole_pane.training.progress import Progress
+from recbole_pane.training.reporter import Reporter
+
+Result = dict[str, float]
+Callback = Callable[[int, float], None]
 
 # The saved scores and optimiser state mean nothing under other values of these.
-_KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "metrics", "topk")
+_KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "topk")
+# A warm refit runs for this share of the chosen epochs, and at least for so many.
+_WARM_SHARE = 0.2
+_FEWEST_WARM_EPOCHS = 5
+_SCRATCH_BYTES = 2**30
 
 
 class PaneTrainer(EvaluatingTrainer):
-    def __init__(self, config: Any, model: Any) -> None:
+    def __init__(self, config: Config, model: nn.Module) -> None:
         super().__init__(config, model)
-        self.epochs = 1 if config["MODEL_TYPE"] == ModelType.TRADITIONAL else config["epochs"]
-        self.eval_step = min(config["eval_step"], max(1, self.epochs))
-        self.valid_metric = config["valid_metric"].lower()
-        self.optimizer = build_optimiser(model, config)
-        self.saved_model_file = str(
-            Path(config["checkpoint_dir"], f"{config['model']}-{unique_stamp()}.npz")
-        )
+        self.settings = TrainingSettings.read(config)
+        self.hooks = hooks_of(model)
+        self.epochs = 1 if model.type == ModelType.TRADITIONAL else self.settings.epochs
+        self.eval_step = min(self.settings.eval_step, max(1, self.epochs))
+        self.valid_metric = self.evaluation.valid_metric.lower()
+        self.optimizer = build_optimiser(model, self.settings)
+        name = f"{config['model']}-{unique_stamp()}.npz"
+        self.saved_model_file = str(Path(self.settings.checkpoint_dir, name))
         self.progress = Progress()
         self.train_loss_dict: dict[int, float] = {}
-        self.keeps_training_state = True
+        self.show_progress = False
+        self._reporter = Reporter(self.wandblogger)
         self._best: dict[str, Any] | None = None
         self._resumed: dict[str, Any] = {}
         self._writer: CheckpointWriter | None = None
-        self._board: Any = None
-        self._verbose = self._show_progress = self._is_fitted = False
+        self._is_fitted = False
 
-    def resume_checkpoint(self, resume_file: Any) -> None:
+    def resume_checkpoint(self, resume_file: PathLike) -> None:
         saved = read_model_file(resume_file, self.device)
         if "training" not in saved:
             raise PaneError(f"{resume_file} holds a finished model, with no state to resume from.")
@@ -63,9 +78,10 @@ class PaneTrainer(EvaluatingTrainer):
         for name in _KEPT_ON_RESUMING:
             if saved["config"].get(name) != self.config[name]:
                 raise PaneError(f"A resumed run must keep its {name}, {saved['config'].get(name)}.")
-        training, self.saved_model_file, self._resumed = saved["training"], str(resume_file), saved
-        self.progress = Progress(**training["progress"])
-        self._best = training["best"] or {
+        self.saved_model_file = str(resume_file)
+        self._resumed = saved
+        self.progress = Progress(**saved["training"]["progress"])
+        self._best = saved["training"]["best"] or {
             name: saved[name] for name in ("state_dict", "other_parameter")
         }
 
@@ -76,47 +92,43 @@ class PaneTrainer(EvaluatingTrainer):
         verbose: bool = True,
         saved: bool = True,
         show_progress: bool = False,
-        callback_fn: Callable[[int, float], None] | None = None,
-    ) -> tuple[float | None, dict[str, float] | None]:
-        """Train, then leave the model at its best weights, or refitted to their length."""
+        callback_fn: Callback | None = None,
+    ) -> tuple[float | None, Result | None]:
+        """Train, then leave the model at its best weights, or refitted from them."""
         is_first = Shard.current().rank == 0
-        self._verbose, self._show_progress = verbose and is_first, show_progress and is_first
+        self.show_progress = show_progress and is_first
+        self._reporter = Reporter(
+            self.wandblogger, verbose and is_first, self.settings.log_tensorboard
+        )
         valid_part = None if valid_data is None else valid_data.dataset
-        validates = self.eval_step > 0 and valid_data is not None
-        valid = self.validation_sample(train_data, valid_data) if validates else None
-        self.eval_collector.data_collect(train_data)
-        if self._resumed:
-            self._take_up(train_data.dataset)
+        valid = self.validation_loader(train_data, valid_data)
         if saved and is_first:
-            data = describe_data(self.config, train_data.dataset, valid_part)
-            self._writer = CheckpointWriter(self.saved_model_file, self.config, data)
-        if self._verbose and self.config["log_tensorboard"] is not False:
-            self._board = get_tensorboard(self.logger)
-        if isinstance(self.model, PANEGNN):
-            self._say(self.model.describe())
-
-        self._select(train_data, valid, callback_fn)
-        training = self._training_state() if self._writer and self.keeps_training_state else None
+            fixed = describe_run(self.config, train_data.dataset, valid_part)
+            self._writer = CheckpointWriter(self.saved_model_file, fixed)
+        self.train(train_data, valid, callback_fn)
+        # Taken now, since a longer run would not make the check and the choices that follow.
+        training = self._training_state() if self._writer else {}
         best_so_far = self._best
-        if valid and self.progress.epochs_done % self.eval_step:
-            # Outside the saved state, since a longer run would not have made this check.
-            self._validate(valid)
-        result = self._settle_on_best(valid)
-        refitted = bool(self.config["refit"]) and valid_part is not None
-        if training and (refitted or self._best is not best_so_far):
-            training["best"] = best_so_far
-        if refitted:
-            self._refit(train_data.dataset.with_valid(valid_part))
-        self._finish(training, refitted)
+        result = self.settle(valid)
+        is_refitted = bool(self.settings.refit) and isinstance(valid_part, SignedDataset)
+        if is_refitted:
+            self.refit(train_data.dataset.with_valid(valid_part))
+        contents = self.finish()
+        if self._writer:
+            if is_refitted or self._best is not best_so_far:
+                training["best"] = best_so_far
+            self._writer.write(contents | {"refitted": is_refitted, "training": training})
+            self._reporter.say(f"Saved the model: {self.saved_model_file}")
+        self._reporter.close()
         return result[self.valid_metric] if result else None, result
 
     def evaluate(
         self,
         eval_data: Any,
         load_best_model: bool = True,
-        model_file: Any = None,
+        model_file: PathLike | None = None,
         show_progress: bool = False,
-    ) -> dict[str, float] | None:
+    ) -> Result | None:
         if not eval_data:
             return None
         if load_best_model and (model_file or not self._is_fitted):
@@ -128,145 +140,149 @@ class PaneTrainer(EvaluatingTrainer):
         self.wandblogger.log_eval_metrics(result, head="eval")
         return result
 
-    def _take_up(self, train: Any) -> None:
-        check_same_data(self._resumed, train)
-        training, self._resumed = self._resumed["training"], {}
-        restore(self.model, training["last"])
-        self.optimizer.load_state_dict(training["optimizer"])
-        self._say(f"Resuming after epoch {self.progress.epochs_done}.")
+    def validation_loader(self, train: Any, valid: Any) -> Any:
+        """`valid`, on large data for a fixed sample of its users; None if nothing is validated."""
+        if not self.eval_step or valid is None:
+            return None
+        sample = validation.sample(train.dataset, valid, self.evaluation, self.eval_step)
+        if sample is not valid:
+            counts = len(sample.held_out.users), len(valid.held_out.users)
+            self._reporter.say("Validating on {} of {} users.".format(*counts))
+        return sample
 
-    def _select(self, train: Any, valid: Any, report: Callable[[int, float], None] | None) -> None:
-        progress, runner = (
-            self.progress,
-            EpochRunner(self.model, self.optimizer, train, self.config),
-        )
+    def train(self, train: Any, valid: Any, report: Callback | None = None) -> None:
+        """Until `epochs`, or until validation has stopped gaining."""
+        self.eval_collector.data_collect(train)
+        if self._resumed:
+            self._take_up(train.dataset)
+        self._reporter.say(self.hooks.describe())
+        progress = self.progress
+        runner = self.runner(train)
         start = time.perf_counter() - (progress.curve[-1][1] if progress.curve else 0)
-        stride = self.eval_step if valid else max(1, self.config["eval_step"])
-        while (
-            progress.epochs_done < self.epochs
-            and progress.checks_without_gain <= self.config["stopping_step"]
-        ):
-            until = min(self.epochs, (progress.epochs_done // stride + 1) * stride)
-            self._train(runner, len(train), range(progress.epochs_done, until))
-            progress.epochs_done = until
-            if valid and until % stride == 0:
-                score = self._validate(valid)
-                progress.curve.append([until, time.perf_counter() - start, score])
-                if report:
-                    report(until - 1, score)
-            if (
-                self._writer
-                and self._writer.is_due
-                and until < self.epochs
-                and self.keeps_training_state
-            ):
-                training = self._training_state()
-                self._writer.write({**(self._best or training["last"]), "training": training})
+        stride = self.eval_step if valid else max(1, self.settings.eval_step)
+        with reserved_heap(_SCRATCH_BYTES):
+            while progress.epochs_done < self.epochs and not self._has_stalled:
+                until = min(self.epochs, (progress.epochs_done // stride + 1) * stride)
+                self._run(runner, len(train), range(progress.epochs_done, until))
+                progress.epochs_done = until
+                if valid and until % stride == 0:
+                    score = self._validate(valid)
+                    progress.curve.append([until, time.perf_counter() - start, score])
+                    if report:
+                        report(until - 1, score)
+                if self._writer and self._writer.is_due and until < self.epochs:
+                    training = self._training_state()
+                    self._writer.write({**(self._best or training["last"]), "training": training})
 
-    def _train(self, runner: EpochRunner, n_batches: int, epochs: range) -> None:
-        start = time.perf_counter()
-        with progress_bar(
-            None, f"Train {epochs[0]}", self._show_progress, total=n_batches * len(epochs)
-        ) as bar:
-            for epoch in epochs:
-                loss = self.train_loss_dict[epoch] = runner.run(epoch, bar)
-        seconds, places = time.perf_counter() - start, self.config["loss_decimal_place"]
-        self._say(f"epoch {epoch} training [time: {seconds:.2f}s, train loss: {loss:.{places}f}]")
-        self.wandblogger.log_metrics(
-            {"epoch": epoch, "train_loss": loss, "train_step": epoch}, head="train"
-        )
-        if self._board:
-            self._board.add_scalar("Loss/Train", loss, epoch)
-
-    def _validate(self, valid: Any) -> float:
-        progress, start = self.progress, time.perf_counter()
-        # Stopping must judge the final ranking, and the best γ settles early: look at it again
-        # at the 1st, 2nd, 4th, 8th, … check.
-        if (len(progress.curve) + 1).bit_count() == 1:
-            self._choose_filter(valid, {"gamma"})
-        result = self.measure(valid, self._show_progress)
-        score, sign = result[self.valid_metric], 1 if self.config["valid_metric_bigger"] else -1
-        if math.isnan(score):
-            raise PaneError(f"{self.config['valid_metric']} is undefined on the validation set.")
-        progress.checks_without_gain += 1
-        if progress.best_score is None or sign * score >= sign * progress.best_score:
-            progress.best_score, progress.best_result = score, result
-            progress.best_epochs, progress.checks_without_gain = progress.epochs_done, 0
-            self._best = snapshot(self.model)
-        epoch, seconds = progress.epochs_done - 1, time.perf_counter() - start
-        self._say(f"epoch {epoch} evaluating [time: {seconds:.2f}s, valid_score: {score:f}]")
-        self._say(f"valid result: {dict2str(result)}")
-        self.wandblogger.log_metrics({**result, "valid_step": len(progress.curve)}, head="valid")
-        if self._board:
-            self._board.add_scalar("Valid_score", score, epoch)
-        return score
-
-    def _choose_filter(self, valid: Any, names: set[str]) -> bool:
-        choices = self.model.open_choices if isinstance(self.model, PANEGNN) else []
-        if chosen := [name for name in choices if name in names]:
-            choose_filter(self.model, valid, self.valid_metric, chosen)
-        return bool(chosen)
-
-    def _settle_on_best(self, valid: Any) -> dict[str, float] | None:
-        if not valid or self.progress.best_score is None:
-            self._best, self.progress.best_epochs = None, self.progress.epochs_done
+    def settle(self, valid: Any) -> Result | None:
+        """Go back to the best weights, and choose the rule's. Returns the validation result."""
+        progress = self.progress
+        if valid and progress.epochs_done % self.eval_step:
+            self._validate(valid)
+        if not valid or progress.best_score is None:
+            self._best = None
+            progress.best_epochs = progress.epochs_done
         if not valid:
             return None
         if self._best:
             restore(self.model, self._best)
-        self._say(f"Finished training, best eval result in epoch {self.progress.best_epochs - 1}")
-        changed = self._choose_filter(valid, {"gamma", "delta"})
-        return self.measure(valid) if changed or not self._best else self.progress.best_result
+        self._reporter.say(
+            f"Finished training, best eval result in epoch {progress.best_epochs - 1}"
+        )
+        self.model.eval()
+        validation.choose_rule(self.hooks, valid, self.evaluation)
+        return self.measure(valid)
 
-    def _refit(self, dataset: Any) -> None:
-        config, rule = self.config, getattr(self.model, "filter", None)
-        self._say(f"Refitting on train + valid for {self.progress.best_epochs} epochs.")
-        init_seed(config["seed"], config["reproducibility"])
+    def refit(self, dataset: SignedDataset) -> None:
+        """Train on `dataset`: anew for the chosen epochs, or briefly from the present weights."""
+        n_chosen = self.progress.best_epochs
+        epochs = range(n_chosen)
+        if self.settings.refit == "warm" and self.hooks.take_rows(dataset):
+            n_more = min(n_chosen, max(_FEWEST_WARM_EPOCHS, round(_WARM_SHARE * n_chosen)))
+            epochs = range(n_chosen, n_chosen + n_more)
+        else:
+            self._rebuild(dataset)
+        self._reporter.say(f"Refitting on train + valid for {len(epochs)} epochs.")
+        self.run_epochs(training_loader(self.config, dataset), epochs)
+
+    def run_epochs(self, loader: Any, epochs: range) -> None:
+        """With no validation."""
+        if epochs:
+            with reserved_heap(_SCRATCH_BYTES):
+                self._run(self.runner(loader), len(loader), epochs)
+
+    def finish(self) -> dict[str, Any]:
+        """The trained model's part of a model file."""
+        self.model.eval()
+        self._is_fitted = True
+        ranker = self.hooks.ranker()
+        if ranker is not None:
+            ranker.scorer.prepare(ranker.rule)
+            if self._reporter.is_verbose:
+                self._reporter.say(validation.describe_rule(ranker))
+        return {
+            "state_dict": self.model.state_dict(),
+            "other_parameter": self.model.other_parameter(),
+        }
+
+    def runner(self, loader: Any) -> EpochRunner:
+        return EpochRunner(self.model, self.optimizer, loader, self.settings, self.device)
+
+    @property
+    def _has_stalled(self) -> bool:
+        return self.progress.checks_without_gain > self.settings.stopping_step
+
+    def _take_up(self, train: SignedDataset) -> None:
+        check_same_data(self._resumed, train)
+        training = self._resumed["training"]
+        self._resumed = {}
+        restore(self.model, training["last"])
+        self.optimizer.load_state_dict(training["optimizer"])
+        self._reporter.say(f"Resuming after epoch {self.progress.epochs_done}.")
+
+    def _run(self, runner: EpochRunner, n_batches: int, epochs: range) -> None:
+        start = time.perf_counter()
+        total = n_batches * len(epochs)
+        with progress_bar(None, f"Train {epochs[0]}", self.show_progress, total=total) as bar:
+            for epoch in epochs:
+                self.train_loss_dict[epoch] = runner.run(epoch, bar)
+        seconds = time.perf_counter() - start
+        loss = self.train_loss_dict[epoch]
+        self._reporter.trained(epoch, seconds, loss, self.settings.loss_decimal_place)
+
+    def _validate(self, valid: Any) -> float:
+        progress = self.progress
+        start = time.perf_counter()
+        result, per_user = self.measure_for_stopping(valid)
+        score = result[self.valid_metric]
+        if math.isnan(score):
+            raise PaneError(f"{self.evaluation.valid_metric} is undefined on the validation set.")
+        sign = 1 if self.evaluation.valid_metric_bigger else -1
+        is_best = progress.record(result, score, sign)
+        values = None if per_user is None else sign * per_user
+        progress.count_gain(is_best, values, self.settings.stopping_noise)
+        if is_best:
+            self._best = snapshot(self.model)
+        seconds = time.perf_counter() - start
+        self._reporter.validated(
+            progress.epochs_done - 1, seconds, score, result, len(progress.curve)
+        )
+        return score
+
+    def _rebuild(self, dataset: SignedDataset) -> None:
+        rule = self.hooks.rule
+        init_seed(self.settings.seed, self.settings.reproducibility)
         # In place, because the caller holds this model.
         vars(self.model).clear()
-        self.model.__init__(config, dataset)
+        self.model.__init__(self.config, dataset)  # type: ignore[misc]
         self.model.to(self.device)
-        if isinstance(rule, Filter):
-            self.model.filter = rule
-        sampler = training_sampler(config, dataset)
-        loader = data_utils.get_dataloader(config, "train")(
-            config, dataset, sampler, config["shuffle"]
-        )
-        self.optimizer = build_optimiser(self.model, config)
-        if self.progress.best_epochs:
-            runner = EpochRunner(self.model, self.optimizer, loader, config)
-            self._train(runner, len(loader), range(self.progress.best_epochs))
+        self.hooks.rule = rule
+        self.optimizer = build_optimiser(self.model, self.settings)
 
     def _training_state(self) -> dict[str, Any]:
         return {
             "progress": asdict(self.progress),
             "last": snapshot(self.model),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizer": copy.deepcopy(self.optimizer.state_dict()),
             "best": None,
         }
-
-    def _finish(self, training: dict[str, Any] | None, refitted: bool) -> None:
-        self.model.eval()
-        if isinstance(self.model, PANEGNN) and self._verbose:
-            rule, share = self.model.filter, filtered_share(self.model)
-            delta = "off" if rule.delta is None else f"{rule.delta:g}"
-            self._say(
-                f"Filter: gamma = {rule.gamma:g}, delta = {delta}; {share:.1%} of items filtered."
-            )
-        if self._writer:
-            contents = {
-                "state_dict": self.model.state_dict(),
-                "other_parameter": self.model.other_parameter(),
-                "refitted": refitted,
-            }
-            if training:
-                contents["training"] = training
-            self._writer.write(contents)
-            self._say(f"Saved the model: {self.saved_model_file}")
-        if self._board:
-            self._board.close()
-        self._is_fitted = True
-
-    def _say(self, message: str) -> None:
-        if self._verbose:
-            self.logger.info(message)

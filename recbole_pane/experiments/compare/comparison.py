@@ -19,7 +19,8 @@ from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.share import Share
 from recbole_pane.experiments.tune.sweep import check_count
 from recbole_pane.files import PathLike
-from recbole_pane.settings.config import ConfigFiles, file_list
+from recbole_pane.host import host_preserved
+from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Comparison:
     summary: pd.DataFrame
 
 
+@host_preserved()
 def compare(
     models: Models,
     dataset: str | Sequence[str],
@@ -80,7 +82,7 @@ def compare(
         if count is not None:
             check_count(name, count)
     vary = _checked_vary(vary)
-    settings = {**(config_dict or {}), **settings}
+    settings = merged_settings(config_dict, settings)
     folder = Path(output)
     places = _report_folders(folder, dataset)
 

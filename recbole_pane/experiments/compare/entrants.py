@@ -52,10 +52,9 @@ def read_entrants(
     """
     from_files = file_settings(config_files)
     entries = _entries(models)
-    bare = [Job(own.pop("model"), dataset, from_files, {}) for _, own in entries]
+    bare = [Job(own.pop("model"), dataset, from_files | dict(settings), own) for _, own in entries]
     known_to_any = frozenset().union(*(job.known for job in bare))
-    check_names("This comparison", [*settings, *vary], known_to_any, shared=False)
-    check_names("This comparison", from_files, known_to_any, shared=True)
+    check_names("This comparison", [*from_files, *settings, *vary], known_to_any)
 
     for_some = {
         name: value
@@ -68,7 +67,9 @@ def read_entrants(
         _check_not_protocol(label, own)
         shared = {name: value for name, value in settings.items() if name in job.known}
         partly_shared = {name: value for name, value in for_some.items() if name in job.known}
-        entrant = Entrant(label, job.with_settings(shared | own), partly_shared | own)
+        entrant = Entrant(
+            label, Job(job.model, dataset, from_files, shared | own), partly_shared | own
+        )
         entrants += _varied(entrant, vary) or [entrant]
     _check_vary(vary, entrants)
     labels = {entrant.label for entrant in entrants}

@@ -17,6 +17,7 @@ from recbole.config import Config
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.tune.share import Share, plan_share
+from recbole_pane.machine import usable_cpus
 
 _LOOPBACK = "127.0.0.1"
 _ENVIRONMENT = {
@@ -79,7 +80,7 @@ def ray_cluster(
 
 
 def _local_cpus() -> int:
-    return torch.get_num_threads()
+    return min(torch.get_num_threads(), usable_cpus())
 
 
 def _devices(gpu_ids: Sequence[str] | None) -> list[str]:

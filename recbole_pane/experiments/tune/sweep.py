@@ -59,7 +59,7 @@ class Sweep:
             raise PaneError(f"There is nothing to tune for {model}. Give a --space.")
         if not self.config["eval_step"]:
             raise PaneError("Tuning needs validation, so --eval_step must be at least 1.")
-        check_names(model, self.space, self.job.known, shared=False)
+        check_names(model, self.space, self.job.known)
         for name, dimension in self.space.items():
             if name in PROTOCOL_SETTINGS:
                 raise PaneError(f"{name} is part of the protocol, so it cannot be tuned.")

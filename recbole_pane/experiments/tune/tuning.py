@@ -13,12 +13,13 @@ from recbole_pane.errors import PaneError
 from recbole_pane.experiments.identity import data_identity, job_identity
 from recbole_pane.experiments.job import Job, new_job
 from recbole_pane.experiments.outputs import check_outputs
-from recbole_pane.experiments.run import without_nan
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.default_space import default_space
 from recbole_pane.experiments.tune.sweep import Search, Sweep, check_count
 from recbole_pane.files import PathLike, write_text
-from recbole_pane.settings.config import ConfigFiles, file_list, plain_settings
+from recbole_pane.host import host_preserved
+from recbole_pane.results import write_result
+from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings, plain_settings
 from recbole_pane.settings.space import is_number, read_space
 
 _OF_THIS_MACHINE = {"model", "dataset", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
@@ -36,6 +37,7 @@ class TuneResult(TypedDict):
     default_score: float | None  # None if the defaults' trial failed
 
 
+@host_preserved()
 def tune(
     model: str | type,
     dataset: str,
@@ -76,7 +78,7 @@ def tune(
     if parallel is not None:
         check_count("parallel", parallel)
     folder = Path(output)
-    job = new_job(model, dataset, config_files, {**(config_dict or {}), **settings})
+    job = new_job(model, dataset, config_files, merged_settings(config_dict, settings))
     check_outputs(folder, _FILES, job.config(), *file_list(config_files), space)
     searched = default_space(job) if space is None else read_space(space)
     sweep = Sweep(job, searched, search, trials)
@@ -101,7 +103,7 @@ def tune(
         best_valid_score=best.scores[-1],
         default_score=tried[0].score,
     )
-    write_text(folder / "result.json", json.dumps(without_nan(result), indent=2) + "\n")
+    write_result(folder / "result.json", result)
     return result
 
 

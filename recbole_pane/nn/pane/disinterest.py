@@ -28,11 +28,11 @@ def distorted(graph: Graph, drop_rate: float, seed: int) -> Graph:
     return graph.subgraph((draws >= drop_rate).to(graph.users.device))
 
 
-def starting_bias(rated: Graph, disliked: Tensor) -> Tensor:
-    """Biases whose sum for a pair combines the user's and the item's smoothed dislike rates."""
-    overall = (disliked.sum() + 1) / (len(disliked) + 2)
-    dislikes = rated.node_sums(disliked.float())
-    rates = (dislikes + _PRIOR_RATINGS * overall) / (rated.degrees + _PRIOR_RATINGS)
+def starting_bias(ratings: Tensor, dislikes: Tensor) -> Tensor:
+    """From each node's counts: biases whose sum for a pair combines two smoothed rates."""
+    # Each row is counted at its user and at its item.
+    overall = (dislikes.sum() + 2) / (ratings.sum() + 4)
+    rates = (dislikes + _PRIOR_RATINGS * overall) / (ratings + _PRIOR_RATINGS)
     return rates.logit() - overall.logit() / 2
 
 

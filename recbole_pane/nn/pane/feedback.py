@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from recbole_pane.nn.losses.embedding import preference_loss
 from recbole_pane.nn.losses.precomputed import with_gradients
 from recbole_pane.nn.losses.sampled_softmax import SampledPartition
 from recbole_pane.nn.losses.softmax import log_partition
+from recbole_pane.nn.pane.ordinal import Bounds
 from recbole_pane.nn.sparse.graph import Graph
 
 
@@ -29,15 +29,6 @@ class RatedPairs:
     ) -> "RatedPairs":
         rows = torch.arange(len(users), device=users.device)
         return cls(Graph(rows, items, len(users), n_items), disliked, users)
-
-    def of_users(self, users: slice) -> "RatedPairs":
-        graph = self.graph
-        edges = slice(*graph.user_rows.offsets[[users.start, users.stop]].tolist())
-        rows, n_rows = graph.users[edges] - users.start, users.stop - users.start
-        row_users = torch.arange(users.start, users.stop, device=rows.device)
-        return RatedPairs(
-            Graph(rows, graph.items[edges], n_rows, graph.n_items), self.disliked[edges], row_users
-        )
 
     @cached_property
     def users(self) -> Tensor:
@@ -81,12 +72,11 @@ def softmax_loss(
     return normaliser - with_gradients(rated, (users, to_users), (items, to_items))
 
 
-def logistic_loss(disinterest: Tensor, bias: Tensor, pairs: RatedPairs) -> Tensor:
-    """The summed logistic loss of t = v_u · v_i + b_u + b_i, where a dislike is 1."""
+def ordinal_loss(disinterest: Tensor, bias: Tensor, pairs: RatedPairs, bounds: Bounds) -> Tensor:
+    """The summed loss of t = v_u · v_i + b_u + b_i, for ratings that lie within `bounds`."""
     user_bias, item_bias = pairs.graph.at_ends(*pairs.sides(bias))
     scores = pairs.graph.pair_scores(*pairs.sides(disinterest)) + user_bias + item_bias
-    targets = pairs.disliked.to(scores.dtype)
-    return functional.binary_cross_entropy_with_logits(scores, targets, reduction="sum")
+    return bounds.loss(scores)
 
 
 def feedback_bpr(

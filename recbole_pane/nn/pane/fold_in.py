@@ -1,58 +1,131 @@
-"""Vectors for users who were not trained on, with every item's vectors frozen."""
+"""Vectors for users who were not trained on: their own losses, with every item frozen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.losses.softmax import saturate_
+from recbole_pane.nn.pane.ordinal import Bounds
+from recbole_pane.nn.pane.vectors import with_bias
 from recbole_pane.nn.sparse.pattern import SparsePattern
-from recbole_pane.ranking.rule import Vectors, with_bias
 
 _STEPS = 20
-_INTEREST_RATE, _DISINTEREST_RATE = 0.03, 0.06
-VECTOR_PENALTY, _BIAS_PENALTY = 6.0, 2.0
+_SOFTMAX_RATE = 0.03
+_ORDINAL_RATE = 0.06
+_BPR_STEPS = 60
+_BPR_RATE = 0.2  # of the items' root mean square
+# Times disinterest_reg. Training penalises the table, which propagation shrinks.
+VECTOR_PENALTY = 6.0
+_BIAS_PENALTY = 2.0
+
+Gradient = Callable[[Tensor], Tensor]
 
 
-@torch.inference_mode()
-def fold_in(
-    items: Vectors,
-    rated: SparsePattern,
-    disliked: Tensor,
-    dislike_weight: float,
-    saturation: float,
-    radius: float,
-) -> Vectors:
-    """Minimise each user's own softmax and logistic losses, by Adam with gradients by hand.
-
-    `rated` has a row of items for each user. An interest vector has length `radius`, and starts
-    along the weighted sum of the user's items.
-    """
-    weights = torch.where(disliked, max(dislike_weight, 1e-6), 1.0)
-    total = rated.multiply(weights, torch.ones(len(items), 1, device=weights.device))
-    target = rated.multiply(weights, items.interest) / total.clamp(min=1e-12)
-    expected, one = saturation * total.clamp(min=1), total.new_ones(())
-    size, candidates, labels = target.shape[1], items.interest[1:], disliked.float()
-    # One table for both halves: z, then v, b and the constant 1 that meets the item's bias.
-    blank = target.new_zeros(len(target), items.disinterest.shape[1] - 2)
-    state = torch.cat([unit(target), with_bias(blank, blank[:, 0], of_users=True)], dim=1)
-    interest, disinterest = state[:, :size], state[:, size:]
-    rates = state.new_tensor(
-        [_INTEREST_RATE] * size + [_DISINTEREST_RATE] * (blank.shape[1] + 1) + [0]
-    )
-    penalty = 2 * state.new_tensor([VECTOR_PENALTY] * blank.shape[1] + [_BIAS_PENALTY, 0])
-    mean, square = torch.zeros_like(state), torch.zeros_like(state)
-    for step in range(1, _STEPS + 1):
-        direction = interest / interest.norm(dim=1, keepdim=True).clamp_(min=1e-12)
-        shares = ((direction * radius) @ candidates.T).softmax(1)
-        if saturation:
-            saturate_(shares, one, expected).div_(shares.sum(1, keepdim=True))
-        pull = shares @ candidates - target
-        pull -= direction * (pull * direction).sum(1, keepdim=True)
-        errors = rated.dots(disinterest, items.disinterest).sigmoid() - labels
-        push = rated.multiply(errors, items.disinterest, plus=penalty * disinterest)
-        gradient = torch.cat([pull, push], dim=1)
+def _minimise(start: Tensor, gradient_at: Gradient, rate: float, n_steps: int = _STEPS) -> Tensor:
+    """By Adam."""
+    point = start.clone()
+    mean = torch.zeros_like(point)
+    square = torch.zeros_like(point)
+    for step in range(1, n_steps + 1):
+        gradient = gradient_at(point)
         mean.lerp_(gradient, 0.1)
         square.lerp_(gradient * gradient, 0.001)
-        scale = (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        state.addcdiv_(mean * rates, square.sqrt().add_(1e-9), value=-scale)
-    return Vectors(unit(interest) * radius, disinterest.contiguous())
+        correction = (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        point.addcdiv_(mean, square.sqrt().add_(1e-9), value=-rate * correction)
+    return point
+
+
+@dataclass(frozen=True)
+class SoftmaxFit:
+    """Each user's softmax loss, over the directions of an interest vector.
+
+    Attributes:
+        target: The weighted mean of each user's items.
+        keys: The items of the softmax.
+        expected: For each user, as `log_partition` takes it.
+        radius: The length of a user's vector.
+    """
+
+    target: Tensor
+    keys: Tensor
+    expected: Tensor | None
+    radius: Tensor
+
+    def gradient(self, point: Tensor) -> Tensor:
+        """Along the sphere, over the radius."""
+        direction = point / point.norm(dim=1, keepdim=True).clamp_(min=1e-12)
+        shares = ((direction * self.radius) @ self.keys.T).softmax(1)
+        if self.expected is not None:
+            saturate_(shares, shares.new_ones(()), self.expected)
+            shares.div_(shares.sum(1, keepdim=True))
+        pull = shares @ self.keys - self.target
+        return pull - direction * (pull * direction).sum(1, keepdim=True)
+
+    def solve(self) -> Tensor:
+        return unit(_minimise(unit(self.target), self.gradient, _SOFTMAX_RATE)) * self.radius
+
+
+@dataclass(frozen=True)
+class OrdinalFit:
+    """Each user's ordinal loss and penalty. The vectors end in their biases' two columns."""
+
+    rated: SparsePattern
+    bounds: Bounds
+    items: Tensor
+    reg: float
+
+    def gradient(self, point: Tensor) -> Tensor:
+        errors = -self.bounds.residuals(self.rated.dots(point, self.items))
+        penalty = point * (2 * self.reg * VECTOR_PENALTY)
+        penalty[:, -2] *= _BIAS_PENALTY / VECTOR_PENALTY
+        gradient = self.rated.multiply(errors, self.items, plus=penalty)
+        gradient[:, -1] = 0  # the constant 1 that meets the item's bias
+        return gradient
+
+    def solve(self) -> Tensor:
+        blank = self.items.new_zeros(len(self.rated.offsets) - 1, self.items.shape[1] - 2)
+        return _minimise(with_bias(blank, blank[:, 0], of_users=True), self.gradient, _ORDINAL_RATE)
+
+
+@dataclass(frozen=True)
+class FeedbackFit:
+    """Each user's half of the dual feedback-aware BPR loss, and its penalty.
+
+    Attributes:
+        rated: Each user's items.
+        factors: Each rating's c.
+        items: All items' vectors.
+        others: Items that stand for the unrated ones, drawn as in training.
+        weight: Of a rating's mean loss over `others`. Negative where they should score higher.
+        reg: Of the user's squared norm, for each rating.
+    """
+
+    rated: SparsePattern
+    factors: Tensor
+    items: Tensor
+    others: Tensor
+    weight: float
+    reg: float
+
+    def gradient(self, point: Tensor) -> Tensor:
+        sizes = self.rated.offsets.diff()
+        rows = torch.repeat_interleave(sizes.long(), output_size=len(self.factors))
+        keys = self.items.index_select(0, self.others)
+        is_rated = point.new_zeros(len(point), len(self.items))
+        is_rated[rows, self.rated.columns] = 1
+        is_open = 1 - is_rated.index_select(1, self.others)
+        shares = (is_open / is_open.sum(1, keepdim=True).clamp(min=1)).index_select(0, rows)
+        own = self.factors * self.rated.dots(point, self.items)
+        margins = (point @ keys.T).index_select(0, rows) - own[:, None]
+        slopes = self.weight * shares * (margins if self.weight > 0 else -margins).sigmoid()
+        towards_others = slopes.new_zeros(len(point), len(keys)).index_add_(0, rows, slopes) @ keys
+        towards_own = self.rated.multiply(self.factors * slopes.sum(1), self.items)
+        return towards_others - towards_own + 2 * self.reg * sizes[:, None] * point
+
+    def solve(self) -> Tensor:
+        start = self.items.new_zeros(len(self.rated.offsets) - 1, self.items.shape[1])
+        rate = _BPR_RATE * float(self.items.square().mean().sqrt())
+        return _minimise(start, self.gradient, rate, _BPR_STEPS)

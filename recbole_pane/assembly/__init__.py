@@ -1,0 +1,1 @@
+"""From a model's name and some settings to its config, data and trainer."""

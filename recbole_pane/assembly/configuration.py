@@ -1,0 +1,111 @@
+"""RecBole's `Config`, as our commands build it."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from recbole.config import Config
+
+from recbole_pane.assembly import layering
+from recbole_pane.errors import PaneError
+from recbole_pane.models.registry import Model, is_shipped, model_class
+from recbole_pane.settings.checks import WITHOUT_DEFAULT
+from recbole_pane.settings.config import ConfigFiles, file_list
+from recbole_pane.settings.shipped import read_config_files
+
+
+class _QuietConfig(Config):
+    """Evaluates nothing, and leaves `sys.argv` to the program that owns it."""
+
+    def compatibility_settings(self) -> None:
+        layering.restore_numpy_aliases()
+
+    def _load_cmd_line(self) -> dict[str, Any]:
+        return {}
+
+    def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
+        return read_config_files(paths)
+
+    def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
+        return layering.parse_values(given)
+
+    def _init_device(self) -> None:
+        layering.settle_device(self)
+
+
+class _CommandConfig(_QuietConfig):
+    """Puts every general recommender under our protocol, and refuses unknown settings."""
+
+    def _load_internal_config_dict(self, *_: object) -> None:
+        layering.load_defaults(self, is_command=True)
+
+    def _set_default_parameters(self) -> None:
+        layering.derive_settings(self, is_command=True)
+
+
+class _LenientConfig(_CommandConfig):
+    """Drops the settings that the model has no use for, which a record or a comparison holds."""
+
+    def _set_default_parameters(self) -> None:
+        usable = layering.known_settings(self) - layering.idle_settings(self).keys()
+        for name in self.external_config_dict.keys() - usable - WITHOUT_DEFAULT:
+            del self.external_config_dict[name]
+        self.final_config_dict = self._get_final_config_dict()
+        super()._set_default_parameters()
+
+
+def build_config(
+    model: Model, dataset: str, config_files: ConfigFiles, settings: Mapping[str, Any]
+) -> Config:
+    return _built(_CommandConfig, model, dataset, file_list(config_files), settings)
+
+
+def _built(
+    kind: type[Config], model: Model, dataset: str, files: list[str], settings: Mapping[str, Any]
+) -> Config:
+    if not isinstance(dataset, str):
+        raise PaneError(f"dataset is {dataset!r:.100}, but must be a data set's name.")
+    chosen = model_class(model)
+    try:
+        return kind(chosen, dataset, files, copy.deepcopy(dict(settings)))
+    except PaneError:
+        raise
+    except (ValueError, NotImplementedError, RuntimeError, TypeError) as error:
+        raise PaneError(f"RecBole refuses the settings: {error!s:.500}") from error
+
+
+def recorded_model(saved: Mapping[str, Any], model: Model | None) -> type:
+    """The class of a model file. A file never names code to import, so the user names their own."""
+    name = saved["config"]["model"]
+    is_own = saved.get("is_own_model", False)
+    if model is None and is_own:
+        raise PaneError(f"The file holds your own model {name}. Name its class as --model.")
+    chosen = model_class(name if model is None else model)
+    if chosen.__name__ != name or (is_own and is_shipped(chosen)):
+        raise PaneError(f"The file holds {'your own' if is_own else 'a'} {name}, not a {model}.")
+    return chosen
+
+
+def recorded_settings(recorded: Mapping[str, Any], model: type) -> dict[str, Any]:
+    """The settings of a model file that its model uses, less the choice of that machine's GPU."""
+    portable = {name: value for name, value in recorded.items() if name != "gpu_id"}
+    return _built(_LenientConfig, model, recorded["dataset"], [], portable).external_config_dict
+
+
+def recorded_config(saved: Mapping[str, Any], model: Model | None = None) -> Config:
+    recorded = saved["config"]
+    if "signed" not in recorded and model is None:
+        return _QuietConfig(config_dict={k: v for k, v in recorded.items() if k != "gpu_id"})
+    chosen = recorded_model(saved, model)
+    return build_config(chosen, recorded["dataset"], None, recorded_settings(recorded, chosen))
+
+
+def usable_settings(model: Model, settings: Mapping[str, Any]) -> frozenset[str]:
+    """The names of the settings that the model has, and that have an effect beside `settings`."""
+    # RecBole refuses a sequential model's own defaults until it has no negatives.
+    probe = {**settings, "use_gpu": False, "train_neg_sample_args": None}
+    config = _built(_LenientConfig, model, "any", [], probe)
+    return (
+        frozenset(layering.known_settings(config) - layering.idle_settings(config).keys())
+        | WITHOUT_DEFAULT
+    )

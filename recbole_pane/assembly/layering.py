@@ -1,0 +1,183 @@
+"""The steps of RecBole's `Config` that we take differently.
+
+Our commands' config calls them directly, and the plug-in hands them to RecBole's own.
+"""
+
+import inspect
+import os
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.evaluator.register import metrics_dict
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.utils import ModelType, get_trainer
+
+from recbole_pane.errors import PaneError
+from recbole_pane.evaluation.recbole_metrics import register_metrics
+from recbole_pane.machine import choose_device
+from recbole_pane.models.hooks import Hooks
+from recbole_pane.models.registry import NEW_MODELS, declared_defaults, shipped_parent
+from recbole_pane.settings.checks import check_effect, check_metrics, check_names
+from recbole_pane.settings.layers import (
+    SIGNED_METRICS,
+    dataset_defaults,
+    model_defaults,
+    tuned_defaults,
+    usual_k,
+    with_signed_metrics,
+)
+from recbole_pane.settings.needs import Needs
+from recbole_pane.settings.parsing import parse_value
+from recbole_pane.settings.schema import ProtocolSettings, TrainingSettings
+
+
+def restore_numpy_aliases() -> None:
+    """RecBole's code uses these; its own list also reads names that NumPy 2 removed."""
+    vars(np).update(int=np.int_, float=np.float64, complex=np.complex128)
+    vars(np).update(object=np.object_, str=np.str_, unicode=np.str_)
+
+
+def parse_values(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: _parsed(str(name), value) for name, value in given.items()}
+
+
+def _parsed(name: str, value: object) -> object:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not isinstance(value, str):
+        return value
+    is_name = name == "dataset" or name.endswith(("_path", "_dir", "_FIELD", "_num_interval"))
+    return value if is_name and value not in ("None", "~") else parse_value(value)
+
+
+def settle_device(config: Config) -> None:
+    """RecBole ignores use_gpu, and overwrites the devices that a scheduler has assigned."""
+    settings = config.final_config_dict
+    if "local_rank" in settings:
+        return inspect.unwrap(Config._init_device)(config)
+    gpu_id = settings["gpu_id"]
+    gpus = ",".join(map(str, gpu_id)) if isinstance(gpu_id, list) else str(gpu_id)
+    device = torch.device("cpu")
+    if settings["use_gpu"] and gpu_id not in (None, ""):
+        device = choose_device(None)
+    if device.type == "cuda":
+        device = choose_device(f"cuda:{gpus.split(',')[0]}")
+        torch.cuda.set_device(device)
+    settings.update(gpu_id=gpus, single_spec=True, local_rank=0, device=device)
+
+
+def load_defaults(config: Config, is_command: bool) -> None:
+    """RecBole's defaults and, wherever our protocol is in force, ours over them."""
+    model = config.model_class
+    parent = shipped_parent(model)
+    inspect.unwrap(Config._load_internal_config_dict)(config, parent, model, config.dataset)
+    register_metrics()
+    defaults = config.internal_config_dict
+    given = config.external_config_dict
+    if not _follows_protocol(config, is_command):
+        defaults |= declared_defaults(model)
+        return
+    declared = declared_defaults(model)
+    defaults |= model_defaults(parent, given.get("recipe", declared.get("recipe")))
+    defaults |= declared
+    defaults |= dataset_defaults(config.dataset, given.get("data_path", defaults["data_path"]))
+    defaults |= tuned_defaults(parent, defaults, given)
+
+
+def _follows_protocol(config: Config, is_command: bool) -> bool:
+    """It holds for our models and those built on them, in our commands, and given `signed`."""
+    model = config.model_class
+    given = config.external_config_dict
+    if shipped_parent(model) in NEW_MODELS or (issubclass(model, Hooks) and not is_command):
+        return True
+    eval_args = given.get("eval_args")
+    is_labelled = isinstance(eval_args, dict) and "labeled" in str(eval_args.get("mode"))
+    if issubclass(model, GeneralRecommender) and not is_labelled:
+        return is_command or bool(given.get("signed")) or Needs.of(model).sign_aware
+    if given.get("signed"):
+        raise PaneError("The signed protocol is for general recommenders that rank items.")
+    return False
+
+
+def derive_settings(config: Config, is_command: bool) -> None:
+    """Check the settings, and work out those that follow from others."""
+    stock_derive = inspect.unwrap(Config._set_default_parameters)
+    follows_protocol = _follows_protocol(config, is_command)
+    if not (follows_protocol or is_command):
+        return stock_derive(config)
+    settings = config.final_config_dict
+    if not follows_protocol:
+        settings.pop("signed", None)
+    check_names(config.model, config.external_config_dict, known_settings(config))
+    check_effect(config.external_config_dict, config.internal_config_dict, idle_settings(config))
+    _complete_metrics(config)
+    own_folder = Path(settings["data_path"], config.dataset)
+    stock_derive(config)
+    # RecBole sends the name ml-100k to its bundled copy, whatever data_path says.
+    if own_folder.is_dir():
+        settings["data_path"] = str(own_folder)
+    # RecBole unpickles any cache that it finds. No file can lie below the null device.
+    nowhere = str(Path(os.devnull, "no-cache"))
+    settings.update(dataset_save_path=nowhere, dataloaders_save_path=nowhere)
+    settings.update(save_dataset=False, save_dataloaders=False)
+
+
+def known_settings(config: Config) -> set[str]:
+    known = {*config.internal_config_dict, "signed"}
+    model = config.model_class
+    if issubclass(model, Hooks):
+        return known
+    # RecBole's models and trainers read some settings that have no default.
+    trainer = get_trainer(model.type, shipped_parent(model))
+    return known.union(*map(_settings_read_by, [*model.__mro__, trainer]))
+
+
+@cache
+def _settings_read_by(reader: type) -> set[str]:
+    source = ""
+    if not reader.__module__.startswith("torch"):
+        with suppress(OSError, TypeError):
+            source = inspect.getsource(reader)
+    return set(re.findall(r"""config\[["'](\w+)["']\]""", source))
+
+
+def idle_settings(config: Config) -> dict[str, str]:
+    """Checks every typed setting. Returns those that would do nothing, each with the reason."""
+    settings = config.final_config_dict
+    model = config.model_class
+    TrainingSettings.read(settings)
+    protocol = ProtocolSettings.in_force(settings)
+    idle = protocol.without_effect() if protocol else {}
+    if model.type == ModelType.TRADITIONAL:
+        idle |= dict.fromkeys(("learning_rate", "weight_decay"), "on a model with no gradient")
+    if issubclass(model, Hooks):
+        idle["enable_amp"] = "on this model, which chooses its own precision"
+        idle |= model.settings_class.read(settings).without_effect()
+    return idle
+
+
+def _complete_metrics(config: Config) -> None:
+    settings = config.final_config_dict
+    predicts_ratings = Needs.of(config.model_class).predicts_ratings
+    is_signed = settings.get("signed") and not predicts_ratings
+    if is_signed:
+        settings["metrics"] = with_signed_metrics(settings["metrics"])
+    elif any(metric.lower() in str(settings["metrics"]).lower() for metric in SIGNED_METRICS):
+        raise PaneError(f"The metrics {', '.join(SIGNED_METRICS)} need the signed protocol.")
+    is_stock_choice = config.internal_config_dict["valid_metric"] == "MRR@10"
+    if is_stock_choice and "valid_metric" not in config.external_config_dict:
+        metric = "SignedNDCG" if is_signed else "MRR"
+        settings["valid_metric"] = f"{metric}@{usual_k(settings['topk'])}"
+    if predicts_ratings:
+        settings["eval_args"] = {**settings["eval_args"], "mode": "labeled"}
+    check_metrics(settings["metrics"], settings["topk"], settings["valid_metric"], metrics_dict)

@@ -1,0 +1,35 @@
+"""RecBole's `load_data_and_model`, for our model files."""
+
+from typing import Any
+
+from torch import nn
+
+from recbole_pane.assembly.configuration import recorded_config
+from recbole_pane.assembly.session import build_model, load_dataset, make_loaders, split
+from recbole_pane.files import PathLike
+from recbole_pane.models.registry import Model
+from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.training.checkpoint import check_same_data, restore
+
+_NEEDED = ("state_dict", "other_parameter", "fingerprint", "users", "items", "refitted")
+
+
+def load_data_and_model(model_file: PathLike, model: Model | None = None) -> tuple[Any, ...]:
+    """The config, the model, the data set, and the train, valid and test loaders of a run.
+
+    Args:
+        model_file: The file that the run saved.
+        model: The class, or "my_module.MyModel", if the model is your own.
+    """
+    config = recorded_config(read_model_file(model_file, only=["config", "is_own_model"]), model)
+    saved = read_model_file(model_file, config["device"], _NEEDED)
+    dataset = load_dataset(config)
+    train, valid, _ = parts = split(dataset)
+    check_same_data(saved, train)
+    loaders = make_loaders(config, parts)
+    rebuilt = build_model(config, train.with_valid(valid) if saved.get("refitted") else train)
+    restore(rebuilt, saved)
+    # A decision tree's `eval` is another method.
+    if isinstance(rebuilt, nn.Module):
+        rebuilt.eval()
+    return config, rebuilt, dataset, *loaders

@@ -1,0 +1,96 @@
+"""The steps from a config to a trainer, which every job shares."""
+
+import copy
+from typing import Any, NamedTuple
+
+from recbole.config import Config
+from recbole.data import create_dataset, data_preparation
+from recbole.data.dataset import Dataset
+from recbole.trainer import TraditionalTrainer, Trainer
+from recbole.utils import EvaluatorType, get_trainer, init_seed
+
+from recbole_pane.data.shard import Shard
+from recbole_pane.errors import PaneError
+from recbole_pane.evaluation.evaluator import adapt_stock_trainer
+from recbole_pane.models.hooks import Hooks
+from recbole_pane.models.registry import shipped_parent
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.settings.schema import ProtocolSettings
+from recbole_pane.training.loaders import evaluation_loader, training_loader
+from recbole_pane.training.memory import check_memory
+from recbole_pane.training.trainer import PaneTrainer
+
+
+class Loaders(NamedTuple):
+    train: Any
+    valid: Any
+    test: Any
+
+
+def load_dataset(config: Config) -> Dataset:
+    init_seed(config["seed"], config["reproducibility"])
+    if ProtocolSettings.in_force(config):
+        return SignedDataset(config)
+    try:
+        return create_dataset(_as_parent(config))
+    except ValueError as error:
+        raise _refusal(error) from error
+
+
+def split(dataset: Dataset) -> list[Dataset]:
+    try:
+        return dataset.build()
+    except ValueError as error:
+        raise _refusal(error) from error
+
+
+def _refusal(error: ValueError) -> PaneError:
+    if isinstance(error, PaneError):
+        return PaneError(error.for_command_line)
+    return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
+
+
+def _as_parent(config: Config) -> Config:
+    """RecBole picks a data set and loaders by the model's name."""
+    parent = shipped_parent(config.model_class)
+    if parent in ("", config["model"]):
+        return config
+    renamed = copy.copy(config)
+    renamed.final_config_dict = config.final_config_dict | {"model": parent}
+    return renamed
+
+
+def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
+    train, valid, test = parts
+    if config["eval_type"] == EvaluatorType.RANKING and max(config["topk"]) >= train.item_num:
+        raise PaneError(f"topk is {config['topk']}, but there are only {train.item_num - 1} items.")
+    if isinstance(train, SignedDataset):
+        held_out = (evaluation_loader(config, part) for part in (valid, test))
+        return Loaders(training_loader(config, train), *held_out)
+    whole = copy.copy(train)
+    whole.build = lambda: parts
+    return Loaders(*data_preparation(_as_parent(config), whole))
+
+
+def build_model(config: Config, train: Dataset) -> Any:
+    check_memory(config, train)
+    init_seed(config["seed"], config["reproducibility"])
+    return config.model_class(config, train).to(config["device"])
+
+
+def build_trainer(config: Config, train: Dataset) -> Any:
+    """Ours, unless the model needs a special one of RecBole's."""
+    model = build_model(config, train)
+    if isinstance(model, Hooks):
+        return PaneTrainer(config, model)
+    stock = get_trainer(config["MODEL_TYPE"], shipped_parent(config.model_class))
+    if stock in (Trainer, TraditionalTrainer):
+        return PaneTrainer(config, model)
+    if config["refit"] or Shard.current().count > 1:
+        raise PaneError(
+            f"{config['model']} has a trainer of its own, which cannot refit or share work."
+        )
+    trainer = stock(config, model)
+    if isinstance(train, SignedDataset):
+        adapt_stock_trainer(trainer)
+    return trainer

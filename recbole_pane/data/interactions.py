@@ -1,0 +1,123 @@
+"""Interactions as columns of tensors."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+
+import torch
+from torch import Tensor
+
+from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
+from recbole_pane.data.times import NO_TIME
+from recbole_pane.nn.sparse.pattern import pair_keys
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """A row for each (user, item) pair, as a rule in order of user and then item.
+
+    Attributes:
+        users: Each row's user, by number. 0 is padding.
+        items: Each row's item, likewise.
+        ratings: On the raw scale.
+        signs: 1 for a like, −1 for a dislike, 0 for a neutral rating and 2 for an item only seen.
+        weights: How much of it there was, such as a number of plays. None where all are 1.
+        times: Nanoseconds, as int64. None where there are no times.
+    """
+
+    users: Tensor
+    items: Tensor
+    ratings: Tensor
+    signs: Tensor
+    weights: Tensor | None = None
+    times: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __getitem__(self, index: Tensor | slice) -> "Interactions":
+        if isinstance(index, slice):
+            return self._mapped(lambda column: column[index])
+        rows = index.nonzero()[:, 0] if index.dtype == torch.bool else index
+        if index.dtype == torch.bool and len(rows) == len(self):
+            return self
+        return self._mapped(lambda column: column.index_select(0, rows))
+
+    def _mapped(self, change: Callable[[Tensor], Tensor]) -> "Interactions":
+        return Interactions(**{name: change(column) for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Tensor]:
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def to(self, device: torch.device | str) -> "Interactions":
+        return self._mapped(lambda column: column.to(device))
+
+    def keys(self) -> Tensor:
+        return pair_keys(self.users, self.items)
+
+    def in_order(self) -> "Interactions":
+        """Sorted, with only the last row of each repeated pair."""
+        keys = self.keys()
+        if (keys[1:] > keys[:-1]).all():
+            return self
+        keys, order = keys.sort(stable=True)
+        is_last = torch.ones_like(keys, dtype=torch.bool)
+        is_last[:-1] = keys[1:] != keys[:-1]
+        return self[order if is_last.all() else order[is_last]]
+
+    def followed_by(self, later: "Interactions") -> "Interactions":
+        """These rows and then the others, as they are."""
+        first = self._with_columns_of(later).columns()
+        second = later._with_columns_of(self).columns()
+        return Interactions(**{name: torch.cat([first[name], second[name]]) for name in first})
+
+    def joined(self, later: "Interactions") -> "Interactions":
+        """In order. Of a pair in both, the later row stands, unless it is only a view."""
+        is_seen = later.signs == SEEN
+        if is_seen.any():
+            return later[is_seen].followed_by(self).followed_by(later[~is_seen]).in_order()
+        return self.followed_by(later).in_order()
+
+    def _with_columns_of(self, other: "Interactions") -> "Interactions":
+        rows = self
+        if self.weights is None and other.weights is not None:
+            rows = replace(rows, weights=torch.ones_like(self.ratings))
+        if self.times is None and other.times is not None:
+            rows = replace(rows, times=torch.full_like(self.users, NO_TIME, dtype=torch.long))
+        return rows
+
+    @property
+    def likes(self) -> "Interactions":
+        return self[self.signs == LIKE]
+
+    @property
+    def dislikes(self) -> "Interactions":
+        return self[self.signs == DISLIKE]
+
+    @property
+    def masked(self) -> "Interactions":
+        """What a list leaves out. An item that was only seen may still be recommended."""
+        return self[self.signs != SEEN]
+
+    def is_training_row(self, sign_aware: bool, uses_seen: bool = False) -> Tensor:
+        """The one choice of the rows that a model learns from."""
+        is_chosen = self.is_signed if sign_aware else self.signs == LIKE
+        return is_chosen | (self.signs == SEEN) if uses_seen else is_chosen
+
+    def for_training(self, sign_aware: bool, uses_seen: bool = False) -> "Interactions":
+        return self[self.is_training_row(sign_aware, uses_seen)]
+
+    @property
+    def is_signed(self) -> Tensor:
+        """Whether each row is a like or a dislike."""
+        return self.signs.abs() == 1
+
+    def has_taste(self, n_users: int) -> Tensor:
+        """Whether each user has a row that is not neutral."""
+        return self.users[self.signs != NEUTRAL].bincount(minlength=n_users) > 0
+
+    def fingerprint(self) -> list[int]:
+        """Checksums of all that training reads, which leaves out the times."""
+        columns = replace(self, times=None).columns().values()
+        return [zlib.crc32(column.contiguous().cpu().numpy().data) for column in columns]

@@ -1,0 +1,159 @@
+"""Judges a model's top lists on the device, with the figures that RecBole's evaluator gives."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from logging import getLogger
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.evaluator import Evaluator
+from recbole.trainer import Trainer
+from recbole.utils import ModelType, WandbLogger
+from torch import Tensor, nn
+
+from recbole_pane.data.held_out import HeldOut
+from recbole_pane.data.shard import Shard
+from recbole_pane.evaluation.disinterest import (
+    AUC_METRICS,
+    held_out_disinterest,
+    scores_at_held_out,
+)
+from recbole_pane.evaluation.recbole_metrics import SignedCollector
+from recbole_pane.models.hooks import hooks_of
+from recbole_pane.nn.blocks import top_k
+from recbole_pane.progress import progress_bar
+from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, FullLoader, RankingLoader
+from recbole_pane.ranking.mask import Mask
+from recbole_pane.ranking.metrics import TOP_K_METRICS, Hits, per_user
+from recbole_pane.ranking.stage import Ranker
+from recbole_pane.settings.schema import EvaluationSettings
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A model's lists against held-out rows. It reads the model until `disinterest` is known."""
+
+    model: nn.Module
+    held_out: HeldOut
+    hits: Hits
+    held_out_scores: Tensor | None
+
+    @cached_property
+    def disinterest(self) -> Tensor:
+        return held_out_disinterest(self.model, self.held_out, self.held_out_scores)
+
+    def per_user(self, metrics: list[str], lengths: list[int]) -> dict[str, Tensor]:
+        values = {name: per_user(name, self.hits) for name in metrics if name in TOP_K_METRICS}
+        return {f"{name}@{k}": values[name][:, k - 1] for name in values for k in lengths}
+
+    def means(self, metrics: list[str], lengths: list[int]) -> dict[str, float]:
+        result = {name: float(v.nanmean()) for name, v in self.per_user(metrics, lengths).items()}
+        for name in (name for name in metrics if name in AUC_METRICS):
+            result[name] = AUC_METRICS[name](self.held_out.signed_rows, self.disinterest)
+        return result
+
+
+def judge_ranker(ranker: Ranker, held_out: HeldOut, k: int) -> Hits:
+    """The workers of a run each rank a share of the users."""
+    shard = Shard.current()
+    own = held_out.users[shard.of(len(held_out.users))]
+    lists = ranker.top(own, k, Mask.of(held_out.masked, own))
+    items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
+    return Hits.of(held_out, held_out.users, shard.concatenate(items))
+
+
+class EvaluatingTrainer(Trainer):
+    """The evaluating half of RecBole's trainer, for any model."""
+
+    def __init__(self, config: Config, model: nn.Module) -> None:
+        # RecBole's constructor would build an optimiser and write two folders.
+        self.config = config
+        self.model = model
+        self.device = config["device"]
+        self.evaluation = EvaluationSettings.read(config)
+        self.logger = getLogger()
+        self.wandblogger = WandbLogger(config)
+        self.eval_collector = SignedCollector(config)
+        self.evaluator = Evaluator(config)
+        self.test_batch_size = self.evaluation.eval_batch_size or PAIRS_AT_ONCE
+        self.gpu_available = self.device.type == "cuda"
+        self.item_tensor = None
+        self.tot_item_num = None
+
+    def measure(self, loader: Any, show_progress: bool = False) -> dict[str, float]:
+        """The metrics of the model as it stands."""
+        names = self.evaluation.metric_names
+        if not self._judges(loader, names):
+            return self._measure_with_recbole(loader)
+        return self._rounded(self.judge(loader, show_progress).means(names, self.evaluation.topk))
+
+    def measure_for_stopping(self, loader: Any) -> tuple[dict[str, float], Tensor | None]:
+        """No more than the validation metric costs; and each user's value, if it has one."""
+        valid_metric = self.evaluation.valid_metric.lower()
+        name = valid_metric.partition("@")[0]
+        if not self._judges(loader, [name]):
+            return self._measure_with_recbole(loader), None
+        judgement = self.judge(loader, is_quick=True)
+        result = self._rounded(judgement.means([name], self.evaluation.topk))
+        return result, judgement.per_user([name], self.evaluation.topk).get(valid_metric)
+
+    def _judges(self, loader: Any, metrics: list[str]) -> bool:
+        are_ours = all(name in (*TOP_K_METRICS, *AUC_METRICS) for name in metrics)
+        return are_ours and isinstance(loader, RankingLoader)
+
+    def _measure_with_recbole(self, loader: Any) -> dict[str, float]:
+        result = Trainer.evaluate(self, loader, load_best_model=False, show_progress=False)
+        return {name: float(value) for name, value in result.items()}
+
+    def _rounded(self, result: dict[str, float]) -> dict[str, float]:
+        # NumPy and Python round some halves differently, and RecBole's figures are NumPy's.
+        places = self.evaluation.metric_decimal_place
+        return {name: float(np.round(value, places)) for name, value in result.items()}
+
+    @torch.no_grad()
+    def judge(
+        self, loader: RankingLoader, show_progress: bool = False, is_quick: bool = False
+    ) -> Judgement:
+        """`is_quick` leaves out the neighbours' term, since finding them costs many epochs."""
+        self.model.eval()
+        held_out = loader.held_out
+        k = max(self.evaluation.topk)
+        ranker = hooks_of(self.model).ranker() if isinstance(loader, FullLoader) else None
+        if ranker is None:
+            items, scores = self._lists_from_model(loader, k, show_progress)
+            return Judgement(self.model, held_out, Hits.of(held_out, held_out.users, items), scores)
+        if is_quick:
+            ranker = Ranker(ranker.scorer, replace(ranker.rule, neighbour_weight=0.0))
+        return Judgement(self.model, held_out, judge_ranker(ranker, held_out, k), None)
+
+    def _lists_from_model(
+        self, loader: RankingLoader, k: int, show_progress: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The top items, and the held-out rows' scores, by RecBole's own scoring of batches."""
+        self.tot_item_num = loader.dataset.item_num
+        if self.item_tensor is None:
+            self.item_tensor = loader.dataset.get_item_feature().to(self.device)
+        is_full = isinstance(loader, FullLoader)
+        score = self._full_sort_batch_eval if is_full else self._neg_sample_batch_eval
+        # Where scores tie, only PyTorch's own top-k picks the same items as RecBole does.
+        pick: Any = torch.topk if self.model.type == ModelType.TRADITIONAL else top_k
+        shard = Shard.current()
+        held_out = loader.held_out
+        own = loader.with_held_out(held_out.restricted(shard.of(len(held_out.users))))
+        items = [held_out.users.new_empty(0, k)]
+        held_out_scores = [torch.empty(0, device=self.device)]
+        for batch in progress_bar(own, "Evaluate", show_progress):
+            scores = score(batch)[1].to(self.device)
+            items.append(pick(scores, k)[1])
+            held_out_scores.append(
+                scores_at_held_out(held_out, batch.interaction.users, scores).float()
+            )
+        return shard.concatenate(torch.cat(items)), shard.concatenate(torch.cat(held_out_scores))
+
+
+def adapt_stock_trainer(trainer: Trainer) -> None:
+    """Have one of RecBole's own trainers evaluate our loaders, which size their own batches."""
+    trainer.eval_collector = SignedCollector(trainer.config)
+    trainer.test_batch_size = trainer.test_batch_size or PAIRS_AT_ONCE

@@ -1,0 +1,31 @@
+"""A sparse matrix with fixed values."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from recbole_pane.nn.sparse.pattern import SparsePattern, spread
+
+
+@dataclass(frozen=True)
+class SparseMatrix:
+    pattern: SparsePattern
+    values: Tensor
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.pattern.offsets) - 1
+
+    def select(self, rows: Tensor) -> "SparseMatrix":
+        pattern, entries = self.pattern.select(rows)
+        return SparseMatrix(pattern, self.values.index_select(0, entries))
+
+    def product_terms(self, other: "SparseMatrix", width: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Each term of self @ other: its cell in the flattened product, and its two factors."""
+        middles = self.pattern.columns.long()
+        starts = other.pattern.offsets[middles].long()
+        left, right = spread(starts, other.pattern.offsets[middles + 1] - starts)
+        rows = torch.repeat_interleave(self.pattern.offsets.diff().long(), output_size=len(middles))
+        cells = (rows * width).index_select(0, left) + other.pattern.columns.index_select(0, right)
+        return cells, self.values.index_select(0, left), other.values.index_select(0, right)

@@ -1,0 +1,1 @@
+"""RecBole's data set and loaders, under the signed protocol."""

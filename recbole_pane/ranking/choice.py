@@ -1,0 +1,139 @@
+"""Chooses the rule's weights on validation rows. None of them needs retraining."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from recbole_pane.data.held_out import HeldOut
+from recbole_pane.data.item_lists import ItemLists
+from recbole_pane.data.signs import DISLIKE
+from recbole_pane.ranking.candidates import Candidates, Yardstick
+from recbole_pane.ranking.newcomers import newcomer_candidates
+from recbole_pane.ranking.pane_scorer import PaneScorer
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.stage import Ranker
+
+DEFAULTS: dict[str, float | None] = {
+    "gamma": 1.0,
+    "delta": None,
+    "neighbour_weight": 3.0,
+    "prior_strength": 1.0,
+    "popularity_weight": 0.0,
+    "trend_weight": 0.0,
+    "trend_half_life": 0.02,
+    "recency_weight": 0.0,
+}
+OPTIONS: dict[str, tuple[float | None, ...]] = {
+    "gamma": (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 8.0),
+    "delta": (None, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5),
+    # Beyond 3, one like brings hardly any of its neighbours.
+    "prior_strength": (0.25, 0.5, 1.0, 2.0, 3.0),
+    "popularity_weight": (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
+    "trend_weight": (0.0, 0.5, 1.0, 1.5, 2.0, 3.0),
+    "trend_half_life": (0.005, 0.01, 0.02, 0.04, 0.08),
+    "recency_weight": (0.0, 0.1, 0.25, 0.5, 1.0),
+}
+# Only rows from after the training period can speak for or against these. With none, they are 0.
+TIME_DEFAULTS = {"trend_weight": 1.0, "recency_weight": 0.25}
+# In standard errors of the users' gains.
+NOISE = 1.645
+_FEWEST_USERS = 20
+# The standard deviation of our belief in the default b, before any validation row.
+_NEIGHBOUR_WEIGHT_DOUBT = 0.3
+_MOST_CALIBRATION_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Validation:
+    held_out: HeldOut
+    yardstick: Yardstick
+    seed: int
+
+
+def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) -> Rule:
+    """The ranker's rule, with those of the named weights changed that gain beyond the noise."""
+    scorer = ranker.scorer
+    rule = ranker.rule
+    if not (names and isinstance(scorer, PaneScorer)):
+        return rule
+    if scorer.users.disinterest is None:
+        names = set(names) - {"neighbour_weight", "gamma", "delta"}
+    if "neighbour_weight" in names:
+        rule = replace(rule, neighbour_weight=_neighbour_weight(ranker, validation.held_out))
+    earlier, later = split_in_time(scorer, validation.held_out)
+    yardstick = validation.yardstick
+    held_out = earlier or validation.held_out
+    lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
+    rule = _improved(rule, names, ("gamma", "popularity_weight", "delta"), lists)
+    if "prior_strength" in names:
+        lists.append(newcomer_candidates(scorer, rule, held_out, yardstick, validation.seed))
+        rule = _improved(rule, names, ("prior_strength",), lists)
+    if later is None:
+        return rule
+    rule = replace(rule, **{name: value for name, value in TIME_DEFAULTS.items() if name in names})
+    lists = [Candidates.of(Ranker(scorer, rule), later, yardstick)]
+    return _improved(rule, names, ("trend_weight", "trend_half_life", "recency_weight"), lists)
+
+
+def split_in_time(scorer: PaneScorer, held_out: HeldOut) -> tuple[HeldOut | None, HeldOut | None]:
+    """The rows from the training period, and those from after it; None where there are none."""
+    rows = held_out.signed_rows
+    trained = scorer.known.rows.times
+    if rows.times is None or trained is None:
+        return held_out, None
+    # The latest training rows may tie with the first that are held out.
+    is_later = rows.times >= trained.max() if trained.min() < trained.max() else rows.times < 0
+    if is_later.sum() < max(1, len(rows) // 10):
+        return held_out, None
+    if is_later.all():
+        return None, held_out
+    masked = held_out.masked.rows.joined(rows[~is_later])
+    later = HeldOut.of(rows[is_later], ItemLists(masked, scorer.n_users))
+    return HeldOut.of(rows[~is_later], held_out.masked), later
+
+
+def _improved(
+    rule: Rule, names: Collection[str], order: tuple[str, ...], lists: list[Candidates]
+) -> Rule:
+    for name in (name for name in order if name in names):
+        rules = [replace(rule, **{name: value}) for value in OPTIONS[name]]  # type: ignore[arg-type]
+        rules = [rule, *(other for other in rules if other != rule)]
+        values = torch.stack([torch.cat([each.judge(r) for each in lists]) for r in rules])
+        rule = rules[best_beyond_noise(values)]
+    return rule
+
+
+def best_beyond_noise(values: Tensor) -> int:
+    """The row of per-user `values` with the highest mean, of those that clearly beat row 0."""
+    gains = (values - values[0])[:, ~values[0].isnan()]
+    if gains.shape[1] < _FEWEST_USERS:
+        return 0
+    means = gains.mean(1)
+    errors = gains.std(1) / gains.shape[1] ** 0.5
+    return int(torch.where(means > NOISE * errors, means, 0).argmax())
+
+
+def _neighbour_weight(ranker: Ranker, held_out: HeldOut) -> float:
+    """By logistic regression, drawn towards the default."""
+    rows = held_out.signed_rows[:_MOST_CALIBRATION_ROWS]
+    default = ranker.rule.neighbour_weight
+    plain, shifted = (
+        Ranker(ranker.scorer, replace(ranker.rule, neighbour_weight=weight))
+        .pairs(rows.users.long(), rows.items)
+        .disinterest
+        for weight in (0.0, 1.0)
+    )
+    assert plain is not None and shifted is not None
+    residuals = (shifted - plain).double()
+    disliked = (rows.signs == DISLIKE).double()
+    precision = _NEIGHBOUR_WEIGHT_DOUBT**-2
+    weight = default
+    for _ in range(4):
+        chances = (plain + weight * residuals).sigmoid()
+        slope = float((chances - disliked) @ residuals) + precision * (weight - default)
+        curvature = float((chances * (1 - chances)) @ residuals.square()) + precision
+        weight -= slope / curvature
+    is_beyond_noise = abs(weight - default) > NOISE * curvature**-0.5
+    return round(max(weight, 0.0), 1) if is_beyond_noise else default

@@ -1,0 +1,100 @@
+"""Each item's nearest items in interest, and what a user made of them."""
+
+import math
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from recbole_pane.nn.blocks import top_k, users_at_once
+from recbole_pane.nn.kmeans import prototypes
+from recbole_pane.nn.layers import unit
+from recbole_pane.nn.sparse.graph import Graph
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.ranking.cells import Cells, ListedCells
+from recbole_pane.ranking.compiled import numba_pays
+
+N_NEIGHBOURS = 50
+WIDTH = 0.15  # of the kernel exp((cosine − 1) / width)
+SHRINKAGE = 0.3  # a neighbour of this weight counts half
+
+# A larger catalogue is searched by clusters, each against the clusters around it.
+_MOST_EXACT_ITEMS = 6000
+_CLUSTER_SIZE = 256
+_SEARCHED_ITEMS = 3000
+
+
+def nearest_items(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The cosines and numbers of each item's k nearest others. The padding's cosines are −inf."""
+    directions = unit(vectors)
+    k = max(1, min(k, len(vectors) - 2))
+    cosines = vectors.new_full((len(vectors), k), -torch.inf)
+    nearest = torch.zeros_like(cosines, dtype=torch.long)
+    for members, candidates in _searches(directions):
+        keys = directions.index_select(0, candidates)
+        for items in members.split(users_at_once(len(candidates), vectors.device)):
+            block = directions.index_select(0, items) @ keys.T
+            own_places = torch.searchsorted(candidates, items)
+            block.scatter_(1, own_places[:, None], -torch.inf)
+            cosines[items], places = top_k(block, k)
+            nearest[items] = candidates[places]
+    return cosines, nearest
+
+
+def _searches(directions: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Groups of items, each with the items, in order, among which its neighbours are sought."""
+    items = torch.arange(1, len(directions), device=directions.device)
+    if len(items) <= _MOST_EXACT_ITEMS:
+        return [(items, items)]
+    n_clusters = min(len(items) // _CLUSTER_SIZE, math.isqrt(len(items)))
+    generator = torch.Generator(directions.device).manual_seed(0)
+    centroids, clusters = prototypes(directions[1:], n_clusters, 4, generator)
+    sizes = clusters.bincount(minlength=n_clusters)
+    members = items[clusters.argsort(stable=True)].split(sizes.tolist())
+    searches = []
+    for cluster, closeness in enumerate((centroids @ centroids.T).fill_diagonal_(2)):
+        order = closeness.argsort(descending=True)
+        n_around = 1 + int((sizes[order].cumsum(0) < _SEARCHED_ITEMS + sizes[cluster]).sum())
+        around = torch.cat([members[other] for other in order[:n_around].tolist()])
+        searches.append((members[cluster], around.sort().values))
+    return searches
+
+
+class Neighbours:
+    """K, where K[i, j] is the weight of the neighbour j for the item i.
+
+    Args:
+        items: Each item's neighbours.
+        weights: Their weights.
+    """
+
+    def __init__(self, items: Tensor, weights: Tensor) -> None:
+        self.items = items
+        self.weights = weights
+
+    @classmethod
+    def of(cls, vectors: Tensor) -> "Neighbours":
+        cosines, items = nearest_items(vectors, N_NEIGHBOURS)
+        return cls(items.int(), ((cosines - 1) / WIDTH).exp())
+
+    @cached_property
+    def by_neighbour(self) -> SparseMatrix:
+        """Kᵀ: for a rated item, the items that it speaks for."""
+        n_items, k = self.items.shape
+        owners = torch.arange(n_items, device=self.items.device).repeat_interleave(k)
+        graph = Graph(owners, self.items.flatten(), n_items, n_items)
+        return SparseMatrix(graph.item_rows, self.weights.flatten().index_select(0, graph.by_item))
+
+    def mean_residuals(self, residuals: SparseMatrix, cells: Cells) -> Tensor:
+        """Σ_j K_ij·r_uj / (Σ_j K_ij + shrinkage) over each user's rated items j."""
+        n_items = len(self.items)
+        work = N_NEIGHBOURS * len(residuals.values) + residuals.n_rows * n_items
+        if isinstance(cells, ListedCells) and numba_pays(work, self.items.device):
+            from recbole_pane.ranking.numba_kernels import listed_residuals
+
+            return listed_residuals(residuals, self.by_neighbour, cells.pattern)
+        places, values, weights = residuals.product_terms(self.by_neighbour, n_items)
+        sums = weights.new_zeros(residuals.n_rows * n_items)
+        totals = torch.full_like(sums, SHRINKAGE).index_add_(0, places, weights)
+        sums.index_add_(0, places, values * weights)
+        return cells.of_block(sums.div_(totals).view(-1, n_items))

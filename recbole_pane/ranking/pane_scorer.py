@@ -1,0 +1,198 @@
+"""PANE-GNN's scorer, which has every term of the rule."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.data.weights import interest_weights
+from recbole_pane.nn.layers import unit
+from recbole_pane.nn.pane.ordinal import Levels
+from recbole_pane.nn.pane.vectors import Vectors, with_bias
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
+from recbole_pane.ranking import priors
+from recbole_pane.ranking.catalogue import Catalogue
+from recbole_pane.ranking.cells import ALL_ITEMS, Cells
+from recbole_pane.ranking.compiled import numba_pays
+from recbole_pane.ranking.histories import FoldIn, Losses
+from recbole_pane.ranking.mask import Mask
+from recbole_pane.ranking.neighbours import Neighbours
+from recbole_pane.ranking.pruning import LONGEST_LIST, FoldedUsers, pruned_top
+from recbole_pane.ranking.rule import Rule, Terms
+from recbole_pane.ranking.scorer import Known, Scorer
+
+# The disinterest of every item, to a model that has never met a dislike.
+_UNINFORMED_DISINTEREST = -2.0
+
+
+class PaneScorer(Scorer):
+    """Ranks from interest and disinterest vectors, and folds in new users.
+
+    Args:
+        known: The users' rows.
+        users: The users' vectors.
+        fold_in: The items, and how a history gets its vectors.
+    """
+
+    kind = "pane"
+
+    def __init__(self, known: Known, users: Vectors, fold_in: FoldIn) -> None:
+        super().__init__(known)
+        self.users = users
+        self.fold_in = fold_in
+        self.catalogue = fold_in.catalogue
+
+    @classmethod
+    def of(
+        cls,
+        known: Known,
+        users: Vectors,
+        items: Vectors,
+        losses: Losses,
+        levels: Levels,
+        neighbours: Neighbours | None = None,
+    ) -> Self:
+        radius = torch.linalg.vector_norm(users.interest, dim=1).mean()
+        catalogue = Catalogue(items, known.rows, neighbours)
+        return cls(known, users, FoldIn(catalogue, losses, levels, radius))
+
+    def state(self) -> dict[str, Any]:
+        items = self.catalogue.vectors
+        neighbours = self.catalogue.found_neighbours
+        return {
+            "users": [self.users.interest, self.users.disinterest],
+            "items": [items.interest, items.disinterest],
+            "losses": asdict(self.fold_in.losses),
+            "levels": asdict(self.fold_in.levels),
+            "neighbours": neighbours and [neighbours.items, neighbours.weights],
+        }
+
+    @classmethod
+    def from_state(cls, known: Known, state: Mapping[str, Any]) -> Self:
+        return cls.of(
+            known,
+            Vectors(*state["users"]),
+            Vectors(*state["items"]),
+            Losses(**state["losses"]),
+            Levels(**state["levels"]),
+            Neighbours(*state["neighbours"]) if state["neighbours"] else None,
+        )
+
+    def prepare(self, rule: Rule) -> None:
+        if self._has_residuals(rule):
+            _ = self.catalogue.neighbours
+
+    def item_vectors(self) -> Tensor:
+        return self.catalogue.vectors.interest
+
+    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
+        catalogue = self.catalogue
+        own = self.users[users]
+        terms: dict[str, Any] = {"interest": cells.dots(own.interest, catalogue.vectors.interest)}
+        if rule.has_prior:
+            terms["n_likes"] = cells.of_users(self.n_likes.index_select(0, users))
+            terms["popularity"] = cells.of_items(catalogue.popularity)
+        if self._has_recency(rule):
+            latest = self._latest_likes.index_select(0, users)
+            terms["recent"] = cells.dots(latest, catalogue.vectors.interest)
+        if rule.trend_weight:
+            terms["trend"] = cells.of_items(catalogue.trend(rule.trend_half_life))
+        if own.disinterest is not None and catalogue.vectors.disinterest is not None:
+            terms["disinterest"] = cells.dots(own.disinterest, catalogue.vectors.disinterest)
+        if self._has_residuals(rule):
+            residuals = self.residuals.select(users)
+            terms["residual"] = catalogue.neighbours.mean_residuals(residuals, cells)
+        if rule.cut < math.inf:
+            terms["span"] = cells.of_users(self.folded(users, rule).spans)
+        return Terms(**terms)
+
+    def top(
+        self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int
+    ) -> tuple[Tensor, ...]:
+        if k > LONGEST_LIST or not numba_pays(n_users * self.n_items, self.device):
+            return super().top(users, rule, k, mask, n_users)
+        residuals = self.residuals.select(users) if self._has_residuals(rule) else None
+        return pruned_top(self.folded(users, rule), residuals, self.catalogue, rule, k, mask)
+
+    def folded(self, users: Tensor, rule: Rule) -> FoldedUsers:
+        """Vectors whose dot products with `Catalogue.folded` are the score before the penalty."""
+        own = self.users[users]
+        n_likes = self.n_likes.index_select(0, users)[:, None]
+        one = torch.ones_like(n_likes)
+        # The rule is linear in its terms, so it weighs vectors as it weighs their scores.
+        parts = rule.contributions(
+            Terms(
+                own.interest,
+                n_likes=n_likes,
+                popularity=one if rule.has_prior else None,
+                recent=self._latest_likes[users] if self._has_recency(rule) else None,
+                trend=one,
+            )
+        )
+        if "recency" in parts:
+            parts["interest"] = parts["interest"] + parts.pop("recency")
+        vectors = torch.cat(list(parts.values()), dim=1)
+        # The smallest that is sure to be enough, since a large one costs float32 the order.
+        longest = self.catalogue.folded(rule).longest
+        spans = 2 * torch.linalg.vector_norm(vectors, dim=1) * longest + 1
+        return FoldedUsers(vectors, own.disinterest, spans)
+
+    def for_histories(self, histories: Interactions, trained: Tensor) -> "PaneScorer":
+        known = self._known_from(histories, trained)
+        users = self.fold_in(histories, known.n_users)
+        if users.disinterest is not None or not (histories.signs == DISLIKE).any():
+            return PaneScorer(known, users, self.fold_in)
+        # A dislike still counts against its neighbours.
+        blank = users.interest.new_zeros(known.n_users)
+        disinterest = with_bias(users.interest[:, :0], blank, of_users=True)
+        return PaneScorer(known, Vectors(users.interest, disinterest), self._uninformed)
+
+    @cached_property
+    def _uninformed(self) -> FoldIn:
+        interest = self.catalogue.vectors.interest
+        bias = interest.new_full((self.n_items,), _UNINFORMED_DISINTEREST)
+        items = Vectors(interest, with_bias(interest[:, :0], bias, of_users=False))
+        fold_in = self.fold_in
+        catalogue = Catalogue(items, self.catalogue.rows, None)
+        return FoldIn(catalogue, fold_in.losses, fold_in.levels, fold_in.radius)
+
+    def _has_residuals(self, rule: Rule) -> bool:
+        return bool(rule.neighbour_weight) and self.users.disinterest is not None
+
+    def _has_recency(self, rule: Rule) -> bool:
+        return bool(rule.recency_weight) and self.known.rows.times is not None
+
+    @cached_property
+    def n_likes(self) -> Tensor:
+        """For each user. An item only seen counts as its share of a like."""
+        rows = self.known.rows
+        unweighted = Interactions(rows.users, rows.items, rows.ratings, rows.signs)
+        counts = interest_weights(unweighted, 0.0, self.fold_in.losses.seen_weight)
+        return counts.new_zeros(self.n_users).index_add_(0, rows.users, counts)
+
+    @cached_property
+    def residuals(self) -> SparseMatrix:
+        """For each like and dislike, how much worse it is than its disinterest score expects."""
+        users = self.users.disinterest
+        items = self.catalogue.vectors.disinterest
+        assert users is not None and items is not None
+        rows = self.known.rows
+        rows = rows[rows.is_signed]
+        pattern = SparsePattern(row_offsets(rows.users, self.n_users), rows.items)
+        bounds = self.fold_in.levels.bounds(rows.ratings, rows.signs == DISLIKE)
+        return SparseMatrix(pattern, bounds.residuals(pattern.dots(users, items)))
+
+    @cached_property
+    def _latest_likes(self) -> Tensor:
+        """For each user, a vector along the likes that came last."""
+        likes = self.known.rows[self.known.rows.signs == LIKE]
+        pattern = SparsePattern(row_offsets(likes.users, self.n_users), likes.items)
+        sums = pattern.multiply(priors.recency_within_users(likes), self.item_vectors())
+        return unit(sums) * self.fold_in.radius

@@ -1,0 +1,63 @@
+"""From format 1, in which each kind of model saved its vectors in its own way, to format 2."""
+
+from typing import Any
+
+# Format 1 knew only the filter's two weights, and stopped on any lack of gain.
+_PLAIN_RANKING = {
+    "neighbour_weight": 0.0,
+    "prior_strength": 0.0,
+    "popularity_weight": 0.0,
+    "trend_weight": 0.0,
+    "trend_half_life": 0.02,
+    "recency_weight": 0.0,
+    "stopping_noise": 0.0,
+}
+_LOSS_SETTINGS = (
+    *("interest_loss", "disinterest_loss", "dislike_weight", "saturation", "disinterest_reg"),
+    *("n_negatives", "feedback_factor", "reg_weight", "train_batch_size"),
+)
+
+
+def from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    config = contents.get("config", {})
+    if "signed" not in config or "state_dict" not in contents:
+        return contents
+    if config["model"] == "PANEGNN":
+        config |= _PLAIN_RANKING
+    training = contents.get("training") or {}
+    for snapshot in (contents, training.get("last"), training.get("best")):
+        ranker = snapshot and _ranker(snapshot["other_parameter"] or {}, contents)
+        if ranker:
+            snapshot["other_parameter"] = {"ranker": {"rule": {}, **ranker}, "serves": True}
+    return contents
+
+
+def _ranker(saved: dict[str, Any], contents: dict[str, Any]) -> dict[str, Any] | None:
+    config = contents["config"]
+    if "filter" in saved:
+        return {"kind": "pane", "scorer": _pane_scorer(saved, config), "rule": saved["filter"]}
+    if "item_similarity" in saved and config["model"] in ("EASE", "SignedEASE"):
+        dislike_weight = config["dislike_weight"] if config["model"] == "SignedEASE" else 0.0
+        scorer = {"weights": saved["item_similarity"], "dislike_weight": dislike_weight}
+        return {"kind": "dense item weights", "scorer": scorer}
+    # Only our own trainer saved the ids, and only its models have a scorer.
+    if "users" not in contents:
+        return None
+    if "final" in saved:
+        users, items = saved["final"].split([len(contents["users"]), len(contents["items"])])
+        return {"kind": "vectors", "scorer": {"users": users, "items": items}}
+    if config["model"] == "Pop":
+        counts = saved["item_cnt"][:, 0] / saved["max_cnt"]
+        return {"kind": "popularity", "scorer": {"counts": counts}}
+    if config["model"] == "ItemKNN":
+        return {"kind": "sparse item weights", "scorer": {"weights": saved["w"]}}
+    return None
+
+
+def _pane_scorer(saved: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    losses = {name: config[name] for name in _LOSS_SETTINGS} | {"seen_weight": 0.0}
+    sides = {side: saved[side] for side in ("users", "items")}
+    if config["variant"] == "B":
+        losses["dislike_weight"] = 0.0
+        sides = {side: [interest, None] for side, (interest, _) in sides.items()}
+    return sides | {"losses": losses, "levels": {}, "neighbours": None}

@@ -1,0 +1,72 @@
+"""Whom validation judges, and what it chooses besides the epoch."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from recbole_pane.errors import PaneError
+from recbole_pane.models.hooks import DataSize, Hooks
+from recbole_pane.nn.blocks import users_at_once
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.eval_loaders import RankingLoader
+from recbole_pane.ranking import choice
+from recbole_pane.ranking.candidates import Yardstick
+from recbole_pane.ranking.metrics import TOP_K_METRICS
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.stage import Ranker
+from recbole_pane.settings.schema import EvaluationSettings
+
+# Validation may compute this many scores for each rating's worth of training since the last one,
+# which keeps it the cheaper of the two; and always this many.
+_SCORES_PER_WORK = 3
+_FEW_SCORES = 100_000_000
+
+
+def sample(train: SignedDataset, valid: Any, settings: EvaluationSettings, eval_step: int) -> Any:
+    """The loader `valid`, or one for as many of its users as `valid_users` allows."""
+    if not valid:
+        raise PaneError(
+            "The validation set is empty, or holds no like. Give it a larger share in "
+            "eval_args, or train for a fixed number of epochs with --eval_step=0."
+        )
+    n_users = settings.valid_users
+    if not isinstance(valid, RankingLoader) or n_users == "all":
+        return valid
+    if n_users == "auto":
+        size = DataSize.of(train)
+        n_users = max(_SCORES_PER_WORK * size.epoch_work * eval_step, _FEW_SCORES) // size.items
+    held_out = valid.held_out.sample(n_users, train.protocol.seed_of_split)
+    return valid if held_out is valid.held_out else valid.with_held_out(held_out)
+
+
+def yardstick(settings: EvaluationSettings) -> Yardstick:
+    """The validation metric, if each user has a value of it."""
+    metric, _, k = settings.valid_metric.lower().partition("@")
+    if metric in TOP_K_METRICS:
+        return Yardstick(metric, int(k))
+    return Yardstick("signedndcg", max(settings.topk))
+
+
+def choose_rule(hooks: Hooks, valid: Any, settings: EvaluationSettings) -> None:
+    scorer = hooks.scorer_for_choices()
+    if scorer is not None and isinstance(valid, RankingLoader):
+        seed = valid.dataset.protocol.seed_of_split
+        validation = choice.Validation(valid.held_out, yardstick(settings), seed)
+        hooks.rule = choice.choose_rule(Ranker(scorer, hooks.rule), hooks.open_choices, validation)
+
+
+def describe_rule(ranker: Ranker) -> str:
+    """The weights, and the share of items filtered for some evenly spaced users."""
+    scorer = ranker.scorer
+    rule = ranker.rule
+    if rule == Rule():
+        return ""
+    weights = asdict(rule) | {"delta": "off" if rule.delta is None else rule.delta}
+    del weights["calibrated"]
+    text = "Ranking: " + ", ".join(f"{name} = {value}" for name, value in weights.items())
+    stride = max(1, scorer.n_users // users_at_once(scorer.n_items, scorer.device))
+    users = torch.arange(1, scorer.n_users, stride, device=scorer.device)
+    disinterest = None if rule.delta is None else scorer.scores(users, rule).disinterest
+    share = 0 if disinterest is None else float((disinterest[:, 1:] >= rule.cut).float().mean())
+    return f"{text}; {share:.1%} of items filtered."
