@@ -146,7 +146,7 @@ def test_an_imported_log_keeps_its_signs_and_weights():
 
 
 def as_folder(frame):
-    frame.assign(shard=frame["user"] % 2).to_parquet("parts", partition_cols=["shard"])
+    frame.assign(shard_id=frame["user"] % 2).to_parquet("parts", partition_cols=["shard_id"])
     Path("parts/_SUCCESS").touch()
     return "parts"
 

@@ -61,6 +61,11 @@ def test_text_files_hold_text_and_matrices_integers():
     assert read_ratings(sparse.eye(2), Layout()).id_types == {"user": "int", "item": "int"}
 
 
+@pytest.mark.parametrize("other", ["007", "0", "0x7", "+7", "9" * 19])
+def test_ids_in_digits_stay_as_they_are(other):
+    assert read_users(saved(f"7\n{other}\n")) == ["7", other]
+
+
 def test_new_ids_fall_back_to_text():
     assert typed_ids(["3", "4.0"], "int").tolist() == [3, 4]
     assert typed_ids(["3", "007"], "int").tolist() == ["3", "007"]
@@ -79,6 +84,8 @@ def test_floats_that_have_lost_digits_are_no_ids():
         "item_id\n12\n34",
         "movie\n12\n34",
         "ID\n12\n34",
+        "# Recalled\nitem_id,\n12,\n34,\n",
+        "# Recalled\nmovie,why\n12,a\n34,b\n",
         "movie,reason\n12,recalled\n34,recalled\n",
         "title;id\nUp;12\nJaws;34\n",
         ",item\n0,12\n1,34\n",
@@ -124,7 +131,9 @@ def test_a_line_of_a_list_is_one_id():
     assert read_items(saved("item_id\nbook\nlamp\n"))["item_id"].tolist() == ["book", "lamp"]
 
 
-@pytest.mark.parametrize("content", ["book\nlamp\n", "0\n12\n", "9,12\n9,34\n", "user_id\n9\n"])
+@pytest.mark.parametrize(
+    "content", ["book\nlamp\n", "0\n12\n", "9,12\n9,34\n", "user_id\n9\n", "Recalled\nitem\n9\n"]
+)
 def test_an_unclear_list_is_asked_about(content):
     with pytest.raises(PaneError, match="item"):
         read_items(saved(content))

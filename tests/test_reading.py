@@ -64,6 +64,7 @@ def rows(ratings):
         "sep=;\n" + CLEAN.replace(",", ";"),
         BODY.replace(",", " ").replace(".", ","),
         CLEAN.replace("\n", ",\n"),
+        BODY.replace("\n", ",\n"),
         "user,item,rating\n" + BODY.replace("\n", ",\n"),
         CLEAN.replace("4.5\n", "4.5\nuser,item,rating\n"),
         'user,item,rating,review\n007,NA,4.5,"Fine.\nAdd leek, salt, oil, and thyme."\n'

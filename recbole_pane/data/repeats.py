@@ -25,25 +25,41 @@ class PairGroups:
         """Group by the categoricals `users` and `items`. The later row wins a tie in `times`."""
         pairs = users.cat.codes.to_numpy().astype(np.int64) * len(items.cat.categories)
         pairs += items.cat.codes.to_numpy()
-        rows = order_by(pairs, times)
-        return cls(rows, np.flatnonzero(np.diff(pairs[rows], prepend=-1)))
+        rows, sorted_pairs = _sort(pairs, times)
+        is_start = np.ones(len(rows), dtype=bool)
+        np.not_equal(sorted_pairs[1:], sorted_pairs[:-1], out=is_start[1:])
+        return cls(rows, np.flatnonzero(is_start))
 
-    def latest(self, preferred: np.ndarray | None = None) -> np.ndarray:
-        """Each pair's latest row among those that `preferred` marks, or else its latest of all."""
-        n_rows = len(self.rows)
-        ranks = np.arange(n_rows)
-        if preferred is not None:
-            ranks += n_rows * preferred[self.rows]
-        return self.rows[np.maximum.reduceat(ranks, self.starts) % max(n_rows, 1)]
+    def latest(self) -> np.ndarray:
+        """Each pair's latest row."""
+        return self.rows[np.roll(self.starts, -1) - 1]
 
-    def agrees_with(self, values: np.ndarray, standing: np.ndarray) -> np.ndarray:
-        """For each of `rows`, whether `values` has there what it has at the `standing` row."""
-        sizes = np.diff(self.starts, append=len(self.rows))
-        return values[self.rows] == np.repeat(values[standing], sizes)
+    def disagree(self, ratings: np.ndarray) -> bool:
+        """Whether the rows of some pair have different `ratings`."""
+        grouped = ratings[self.rows]
+        lowest = np.minimum.reduceat(grouped, self.starts)
+        return bool((lowest != np.maximum.reduceat(grouped, self.starts)).any())
 
-    def totals(self, amounts: np.ndarray, signs: np.ndarray, standing: np.ndarray) -> np.ndarray:
-        """Each pair's sum of `amounts`, over the rows that share its `standing` row's `signs`."""
-        return np.add.reduceat(amounts[self.rows] * self.agrees_with(signs, standing), self.starts)
+    def add_up(
+        self, ratings: np.ndarray, amounts: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's standing row in a log, and the total amount of the rows that agree with it.
+
+        Args:
+            ratings: 1 for a like, −1 for a dislike and 0 for a view. The latest like or dislike
+                stands, and only where there is none, the latest view.
+            amounts: What each row weighs. By default, 1.
+        """
+        signs = ratings.astype(np.int8)[self.rows]
+        ends = np.append(self.starts[1:], len(signs))
+        verdicts = np.arange(len(signs), dtype=np.min_scalar_type(len(signs)))
+        verdicts *= signs != 0
+        latest_verdict = np.maximum.accumulate(verdicts, out=verdicts)[ends - 1]
+        has_verdict = (latest_verdict >= self.starts) & (signs[latest_verdict] != 0)
+        standing = np.where(has_verdict, latest_verdict, ends - 1)
+        agrees = signs == np.repeat(signs[standing], ends - self.starts)
+        counted = agrees if amounts is None else amounts[self.rows] * agrees
+        return self.rows[standing], np.add.reduceat(counted, self.starts, dtype=np.float64)
 
 
 def superseded(users: pd.Series, items: pd.Series, times: pd.Series | None) -> np.ndarray:
@@ -62,10 +78,17 @@ def superseded(users: pd.Series, items: pd.Series, times: pd.Series | None) -> n
 
 def order_by(keys: np.ndarray, times: np.ndarray | None) -> np.ndarray:
     """Row numbers, sorted by `keys` (from 0), then by `times` (int64), then by themselves."""
+    rows, _ = _sort(keys, times)
+    return rows
+
+
+def _sort(keys: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The rows as `order_by` gives them, and their keys."""
     if times is None or (times[1:] >= times[:-1]).all():
-        return _stable_order(keys)
-    by_time = _stable_order(_ticks(times))
-    return by_time[_stable_order(keys[by_time])]
+        return _stable_sort(keys)
+    by_time, _ = _stable_sort(_ticks(times))
+    order, sorted_keys = _stable_sort(keys[by_time])
+    return by_time[order], sorted_keys
 
 
 def _ticks(times: np.ndarray) -> np.ndarray:
@@ -78,12 +101,16 @@ def _ticks(times: np.ndarray) -> np.ndarray:
     return np.where(is_known, ticks, 0)
 
 
-def _stable_order(keys: np.ndarray) -> np.ndarray:
+def _stable_sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     row_bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + row_bits > 63:
-        return np.argsort(keys, stable=True)
+        rows = np.argsort(keys, stable=True)
+        return rows, keys[rows]
     # Sorting values is several times faster than argsort, so each key carries its row along.
-    packed = keys.astype(np.int64) << row_bits
+    packed = keys.astype(np.int64)
+    packed <<= row_bits
     packed |= np.arange(len(keys))
     packed.sort()
-    return packed & ((1 << row_bits) - 1)
+    rows = packed & ((1 << row_bits) - 1)
+    packed >>= row_bits
+    return rows, packed

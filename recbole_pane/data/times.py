@@ -24,12 +24,14 @@ def as_nanoseconds(numbers: np.ndarray) -> np.ndarray:
             of numbers such as 20240131 for dates.
     """
     is_known = has_time(numbers)
-    nanoseconds = np.full(len(numbers), NO_TIME)
-    if is_known.any():
-        known = numbers[is_known]
-        dates = _compact_dates(known)
-        nanoseconds[is_known] = _scaled(known) if dates is None else dates
-    return nanoseconds
+    if not is_known.any():
+        return np.full(len(numbers), NO_TIME)
+    if not is_known.all():
+        nanoseconds = np.full(len(numbers), NO_TIME)
+        nanoseconds[is_known] = as_nanoseconds(numbers[is_known])
+        return nanoseconds
+    dates = _compact_dates(numbers)
+    return _scaled(numbers) if dates is None else dates
 
 
 def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
@@ -46,7 +48,7 @@ def _scaled(numbers: np.ndarray) -> np.ndarray:
         raise PaneError(f"The time {largest:g} is too large. Ignore the column with --time=none.")
     unit = next((unit for unit in (_SECOND, 10**6, 10**3) if largest * unit < _LATEST), 1)
     if numbers.dtype.kind != "f":
-        return numbers.astype(np.int64) * unit
+        return numbers.astype(np.int64, copy=False) * unit
     fractions, wholes = np.modf(numbers)
     return wholes.astype(np.int64) * unit + np.rint(fractions * unit).astype(np.int64)
 

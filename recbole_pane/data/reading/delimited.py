@@ -20,8 +20,9 @@ from recbole_pane.data.reading.splitting import Record, split_records
 from recbole_pane.errors import PaneError
 
 _STAND_IN = "\x1f"  # for a separator of several bytes
+_PADDING = " \t\n\v\f\xa0\u2007\u2009\u202f\u3000\ufeff"
 _SAMPLE_BYTES = 2**20
-_BLOCK_BYTES = 2**24
+_BLOCK_BYTES = 2**20  # a longer line is irregular
 
 
 class Delimited(Source):
@@ -60,8 +61,7 @@ class Delimited(Source):
         if not self._first_rows:
             return [pa.chunked_array([], pa.string()) for _ in positions]
         columns = self._read_regular(positions) or self._read_irregular(positions)
-        columns = [compute.utf8_trim_whitespace(column) for column in columns]
-        return self._without_filler(columns, positions)
+        return self._without_filler([_trimmed(column) for column in columns], positions)
 
     def where(self, row: int) -> str:
         row = row if self._kept is None else int(self._kept[row])
@@ -159,14 +159,33 @@ class Delimited(Source):
         return [column.filter(is_kept) for column in columns]
 
 
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells without padding, or the byte-order mark of a file that was joined on."""
+    chunks = [
+        compute.utf8_trim(chunk, _PADDING) if _may_be_padded(chunk) else chunk
+        for chunk in column.chunks
+    ]
+    return pa.chunked_array(chunks, pa.string())
+
+
+def _may_be_padded(cells: pa.Array) -> bool:
+    """Whether some cell starts or ends with a byte that is not visible ASCII. Trimming is slow."""
+    _, offsets, content = cells.buffers()
+    if not content:
+        return False
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
+    signed = np.frombuffer(content, np.int8)[: ends[-1]]
+    if signed.min(initial=127) > ord(" "):
+        return False
+    return min(signed.take(ends, mode="clip").min(), signed[ends - 1].min()) <= ord(" ")
+
+
 def _rows_equal_to(columns: list[pa.ChunkedArray], cells: list[str]) -> np.ndarray:
-    is_equal = np.ones(len(columns[0]), dtype=bool)
-    for column, cell in zip(columns, cells, strict=True):
-        if is_equal.any():
-            # Each of several joined files may start with a byte-order mark.
-            spellings = pa.array([cell, f"\ufeff{cell}"])
-            is_equal &= compute.is_in(column, spellings).to_numpy()
-    return is_equal
+    is_equal = compute.equal(columns[0], cells[0])
+    for column, cell in zip(columns[1:], cells[1:], strict=True):
+        if compute.any(is_equal).as_py():
+            is_equal = compute.and_(is_equal, compute.equal(column, cell))
+    return is_equal.to_numpy()
 
 
 def _is_well_quoted(text: pa.Buffer, delimiter: str) -> bool:

@@ -78,7 +78,7 @@ def choose_separator(text: str, expected: Expectation) -> str:
     for mark in usable:
         # A mark within the first cell, which is an id, shows that we split at the wrong one.
         first_cell = samples[mark][-1].cells[0]
-        if not any(other in first_cell for other in usable if other != " "):
+        if not any(other in first_cell for other in usable if other not in (" ", mark)):
             return mark if mark != "," else _comma_or_space(samples, widths)
     return next(iter(usable), NO_SEPARATOR)
 
@@ -97,7 +97,7 @@ def _comma_or_space(samples: dict[str, list[Record]], widths: dict[str, int]) ->
 
 def _is_table(records: list[Record], expected: Expectation) -> bool:
     """Whether a list has several columns, and not just ids with a comma here and there."""
-    is_split = all(len(record.cells) > 1 for record in records)
+    is_split = 2 * sum(len(record.cells) > 1 for record in records) > len(records)
     return is_split or _named_row(records, expected) is not None
 
 
@@ -131,7 +131,11 @@ def find_table(label: str, records: list[Record], expected: Expectation) -> Tabl
     """The start of the table called `label`, from its first filled `records`."""
     if not records:
         return TableStart([], False, [], [])
-    width = _usual_width(records)
+    # A separator at the end of each line makes no column.
+    n_filled = max(
+        count for record in records for count, cell in enumerate(record.cells, 1) if cell
+    )
+    width = min(_usual_width(records), n_filled)
     start = None if expected.header is False else _named_row(records, expected)
     has_header = start is not None
     if start is None:
@@ -146,7 +150,7 @@ def find_table(label: str, records: list[Record], expected: Expectation) -> Tabl
 def _count_titles(label: str, records: list[Record], width: int) -> int:
     for index, record in enumerate(records):
         filled = [cell for cell in record.cells if cell]
-        is_comment = filled[0].startswith("#") and len(record.cells) != width
+        is_comment = filled[0].startswith("# " if len(record.cells) == width else "#")
         if not is_comment and (width == 1 or len(filled) > 1 or not record.cells[0]):
             return index
         if not is_comment and not any(map(str.isalpha, filled[0])):
@@ -161,7 +165,7 @@ def _is_header(label: str, records: list[Record], expected: Expectation) -> bool
     if expected.header is not None:
         return expected.header
     first = records[0].cells
-    if len(first) == 1 and expected.is_list:
+    if expected.is_list and not any(cell for record in records for cell in record.cells[1:]):
         return False
     rows = [record.cells for record in records[1:] if len(record.cells) == len(first)]
     if is_numbered_header(first):

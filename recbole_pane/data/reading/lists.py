@@ -17,6 +17,7 @@ from recbole_pane.data.reading.tables import Opener, is_held_table, is_path
 from recbole_pane.errors import PaneError
 
 IdList = Table | Iterable[object] | int | float
+_HEADER_LINES = 20
 _ID_NAMES = ("id",)
 # Unlike "book" or "game", these are nobody's id.
 _SURE_NAMES = ("item", "items", "user", "users", "username", "sku", "asin", "parentasin", "isbn")
@@ -86,11 +87,13 @@ def _is_table(given: object) -> bool:
 
 def _starts_with_header(source: Source, lines: pd.Series, role: str) -> bool:
     """Whether the first of a single column's `lines` is its name. In doubt, the user is asked."""
+    for row, line in enumerate(lines.iloc[1:_HEADER_LINES], 1):
+        if _is_sure_name(line) and not _is_sure_name(lines.iloc[0]):
+            raise PaneError(f"{source.where(row)}: {line!r} is a header, so it must come first.")
     first = lines.iloc[0]
-    name = plain(first)
     others = lines.iloc[1:]
     roles = roles_of(first) & {"user", "item"}
-    is_sure = name in (*_SURE_NAMES, *_ID_NAMES) or (bool(roles) and name.endswith("id"))
+    is_sure = _is_sure_name(first)
     if is_sure and roles - {role}:
         raise PaneError(f"{source.label} is headed {first!r}, but must list {role}s.")
     if is_sure or (role in roles and len(others) and others.str.contains(r"\d").all()):
@@ -102,6 +105,11 @@ def _starts_with_header(source: Source, lines: pd.Series, role: str) -> bool:
             f"{role}_id: above it if it is an id, and in its place if not."
         )
     return False
+
+
+def _is_sure_name(line: str) -> bool:
+    name = plain(line)
+    return name in (*_SURE_NAMES, *_ID_NAMES) or (name.endswith("id") and bool(roles_of(line)))
 
 
 def _read_ids(columns: Columns) -> pd.DataFrame:
@@ -167,7 +175,8 @@ def _titles_of_table(table: Table, layout: Layout) -> pd.Series:
     if not columns.are_named or len(columns.free()) + len(columns.positions) == 2:
         columns.take_next("item")
         free = columns.free()
-        if len(free) == 1 or (free and not all(map(is_number, source.sample(free[0])))):
+        is_only_choice = len(free) == 1 and not columns.are_named
+        if is_only_choice or (free and not all(map(is_number, source.sample(free[0])))):
             columns.take_next("title")
     columns.require("item", "Give it a header that names one item_id.")
     columns.require("title")

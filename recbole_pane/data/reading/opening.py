@@ -114,8 +114,9 @@ def _refuse_expansion(path: Path) -> NoReturn:
 def as_utf8(label: str, content: bytes, encoding: str) -> bytes:
     """`content`, which is text in `encoding`, as UTF-8 with plain line ends and no leading mark."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
-        content = text.lstrip("\ufeff").encode()
+        if encoding != "utf-8" or not content.isascii() or b"\r" in content:
+            text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+            content = text.lstrip("\ufeff").encode()
     except UnicodeError as error:
         raise PaneError(
             f"{label} is not {encoding} text. Name its encoding, such as "

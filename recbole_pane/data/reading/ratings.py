@@ -135,27 +135,31 @@ def _merge_repeats(rows: Rows, columns: Columns) -> None:
     ratings = frame["rating"].to_numpy()
     times = frame["timestamp"].to_numpy() if "timestamp" in frame else None
     groups = PairGroups.of(frame["user_id"], frame["item_id"], times)
-    standing = groups.latest(ratings != 0 if rows.kind == "events" else None)
+    amounts = frame.pop("weight").to_numpy() if "weight" in frame else None
+    if rows.is_log:
+        standing, weights = groups.add_up(ratings, amounts)
+    else:
+        standing = groups.latest()
+        weights = np.ones(len(standing)) if amounts is None else amounts[standing]
     n_repeats = len(frame) - len(standing)
-    if n_repeats and columns.is_open("time") and not groups.agrees_with(ratings, standing).all():
+    if n_repeats and columns.is_open("time") and groups.disagree(ratings):
         _confirm_no_time(columns)
-    if rows.is_log and n_repeats:
-        amounts = frame["weight"].to_numpy() if "weight" in frame else np.ones(len(frame))
-        weights = np.zeros(len(frame))
-        weights[standing] = groups.totals(amounts, ratings, standing)
-        frame["weight"] = weights
     if times is not None:
-        standing = np.sort(standing)
-        standing = standing[
-            order_by(frame["user_id"].cat.codes.to_numpy()[standing], times[standing])
-        ]
+        order = _by_user_and_time(frame["user_id"], times, standing)
+        standing = standing[order]
+        weights = weights[order]
     frame = frame.take(standing).reset_index(drop=True)
-    if "weight" in frame:
-        weights = frame.pop("weight").to_numpy(np.float32)
-        if (weights != 1).any():
-            frame["weight"] = weights
+    if (weights != 1).any():
+        frame["weight"] = weights.astype(np.float32)
     rows.frame = frame
     columns.source.notes.append(f"Repeats merged: {n_repeats:,}. {_REPEAT_RULES[rows.kind]}")
+
+
+def _by_user_and_time(users: pd.Series, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The order of `rows` by user, then by time, and then by their place in the table."""
+    by_place = order_by(rows, None)
+    in_place = rows[by_place]
+    return by_place[order_by(users.cat.codes.to_numpy()[in_place], times[in_place])]
 
 
 def _in_order(ids: pd.Series) -> pd.Categorical:
@@ -165,7 +169,9 @@ def _in_order(ids: pd.Series) -> pd.Categorical:
     texts = pa.array(categories)
     keys = pa.table({"length": compute.utf8_length(texts), "text": texts})
     order = compute.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]).to_numpy()
-    used = order[np.bincount(codes, minlength=len(categories))[order] > 0]
+    is_used = np.zeros(len(categories), dtype=bool)
+    is_used[codes] = True
+    used = order[is_used[order]]
     new_codes = np.zeros(len(categories), codes.dtype)
     new_codes[used] = np.arange(len(used))
     return pd.Categorical.from_codes(new_codes[codes], categories[used], validate=False)

@@ -10,22 +10,26 @@ from recbole_pane.data.reading.source import Source
 from recbole_pane.errors import PaneError
 
 LONGEST_ID = 1000
+_MOST_DIGITS = 18  # that always fit int64
 _LARGEST_NUMBER = float(np.finfo(np.float32).max)
 _LARGEST_COUNT = 1e18
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^-?[1-9]\d{0,2}([.,]\d{3})+$"
-_GAPS = pa.array(["", "NA", "N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"])
+_GAPS = ["", "NA", "N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """`column` as text, which is empty for a gap."""
-    return column.cast(pa.string()).fill_null("")
+    text = column.cast(pa.string())
+    return text.fill_null("") if text.null_count else text
 
 
 def gaps(column: pa.ChunkedArray) -> np.ndarray:
     """Which cells of `column` are empty, or say so as exports do."""
     if pa.types.is_string(column.type):
-        return compute.is_in(column.fill_null(""), _GAPS).to_numpy()
+        is_short = compute.less_equal(compute.binary_length(column), max(map(len, _GAPS)))
+        if column.null_count or compute.any(is_short).as_py():
+            return compute.is_in(column.fill_null(""), pa.array(_GAPS)).to_numpy()
     return column.is_null(nan_is_null=True).to_numpy()
 
 
@@ -48,8 +52,7 @@ def ids(source: Source, column: pa.ChunkedArray, name: str) -> pd.Categorical:
         column = _whole_floats(source, column, name)
     if id_kind(column) == "text" or column.null_count:
         column = as_text(column)
-    codes, names = distinct(column)
-    names = names.cast(pa.string())
+    codes, names = _distinct_ids(column)
     is_bad = compute.match_substring_regex(names, r"^\s*$|[\r\n\x00]").to_numpy(False)
     is_bad |= compute.utf8_length(names).to_numpy() > LONGEST_ID
     if is_bad.any():
@@ -57,6 +60,28 @@ def ids(source: Source, column: pa.ChunkedArray, name: str) -> pd.Categorical:
         source.reject(is_bad[codes], column, name, why)
     categories = pd.Index(names.to_pandas(), dtype="str")
     return pd.Categorical.from_codes(codes, categories, validate=False)
+
+
+def _distinct_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    # Integers are told apart several times faster than text.
+    if _are_plain_integers(column):
+        column = column.cast(pa.int64())
+    if pa.types.is_string(column.type):
+        return distinct(column)
+    codes, integers = pd.factorize(column.to_numpy())
+    return codes, pa.array(integers).cast(pa.string())
+
+
+def _are_plain_integers(column: pa.ChunkedArray) -> bool:
+    """Whether `column` is text that integers would give back exactly, as they would not 007."""
+    if not pa.types.is_string(column.type):
+        return False
+    for cells in (column[:1], column):
+        if not compute.all(compute.ascii_is_decimal(cells)).as_py():
+            return False
+    lengths = compute.binary_length(column).to_numpy()
+    from_zero = compute.starts_with(column, "0").to_numpy()
+    return lengths.max() <= _MOST_DIGITS and (lengths[from_zero] == 1).all()
 
 
 def _whole_floats(source: Source, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
