@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import threading
+import uuid
 import zipfile
 from argparse import ArgumentParser
 from dataclasses import fields
@@ -329,6 +330,26 @@ def test_the_latest_rating_stands_and_gains_no_weight(content, layout):
 )
 def test_times_as_nanoseconds(numbers, expected):
     assert as_nanoseconds(np.array(numbers)).tolist() == expected
+
+
+def test_a_frames_dates_are_joined_with_its_times_of_day():
+    day = pd.Timestamp("1970-01-02")
+    user = uuid.UUID(int=1)
+    frame = pd.DataFrame({"user": user, "item": 2, "rating": [5, 1], "date": day})
+    ratings = read_ratings(frame.assign(time=["00:02", "00:01"]), Layout())
+    assert rows(ratings) == [[str(user), "2", 5, 86520 * 10**9]]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a|b,c,4\n", ["a|b", "c", 4]),
+        ("Fly, The|c|3,5\n", ["Fly, The", "c", 3.5]),
+        ("Di Lee,Heat 2\n", ["Di Lee", "Heat 2", 1]),
+    ],
+)
+def test_a_mark_within_an_id_is_no_separator(content, expected):
+    assert rows(read(content)) == [expected]
 
 
 def test_bad_rows_are_skipped_and_counted():

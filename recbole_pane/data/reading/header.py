@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from recbole_pane.data.reading.events import is_usual_event
-from recbole_pane.data.reading.names import is_number
+from recbole_pane.data.reading.names import are_times, is_number
 from recbole_pane.data.reading.source import SAMPLE_ROWS, SHAPE_HINT, positions_as_names
 from recbole_pane.data.reading.splitting import Record, split_records
 from recbole_pane.errors import PaneError
@@ -73,26 +73,23 @@ def choose_separator(text: str, expected: Expectation) -> str:
     for mark, records in samples.items():
         if _named_row(records, expected) is not None:
             return mark
-    widths = {mark: _usual_width(records) for mark, records in samples.items()}
-    usable = [mark for mark, width in widths.items() if width > 1]
-    for mark in usable:
-        # A mark within the first cell, which is an id, shows that we split at the wrong one.
-        first_cell = samples[mark][-1].cells[0]
-        if not any(other in first_cell for other in usable if other not in (" ", mark)):
-            return mark if mark != "," else _comma_or_space(samples, widths)
-    return next(iter(usable), NO_SEPARATOR)
+    usable = [mark for mark, records in samples.items() if _usual_width(records) > 1]
+    return max(usable, key=lambda mark: _merit(mark, samples[mark], usable), default=NO_SEPARATOR)
 
 
-def _comma_or_space(samples: dict[str, list[Record]], widths: dict[str, int]) -> str:
-    """Spaces, if the only commas are the decimal ones of later cells."""
-    if widths.get(" ", 0) < 3:
-        return ","
-    cells = samples[" "][-1].cells
-    return (
-        " "
-        if all(is_number(cell) for cell in cells if "," in cell) and "," not in cells[0]
-        else ","
-    )
+def _merit(mark: str, records: list[Record], rivals: list[str]) -> tuple[bool, bool, bool, int]:
+    """How well `mark` splits a table with no known names, by the weightiest sign first."""
+    width = _usual_width(records)
+    rows = [record.cells for record in records if len(record.cells) == width]
+    # Spaces are common within ids, so they are a separator only if no rival is left in the ids.
+    n_ids = 2 if mark == " " else 1
+    ids = ["".join(cells[:n_ids]) for cells in rows]
+    others = set(rivals) - {mark, " "}
+    has_clean_ids = 2 * sum(any(other in cell for other in others) for cell in ids) < len(ids)
+    third = [cells[2] for cells in rows if width > 2]
+    n_values = sum(is_number(cell) or is_usual_event(cell) for cell in third)
+    has_values = 2 * n_values > len(third) or are_times(third)
+    return has_values and (has_clean_ids or mark != " "), has_clean_ids, mark != " ", len(rows)
 
 
 def _is_table(records: list[Record], expected: Expectation) -> bool:

@@ -73,24 +73,22 @@ class TypedTable(Source):
     def _column(self, position: int) -> pa.ChunkedArray: ...
 
     def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
-        columns = [self._plain_column(position) for position in positions]
-        for position, column in zip(positions, columns, strict=True):
-            if pa.types.is_nested(column.type):
-                raise PaneError(f"{self.label}: {self.names[position]} must hold plain values.")
-        return columns
+        return [self._plain_column(position) for position in positions]
 
     def sample(self, position: int) -> list[str]:
-        column = self._plain_column(position)
-        if pa.types.is_nested(column.type):
-            return []
-        cells = column.drop_null()[:SAMPLE_ROWS].cast(pa.string())
-        return [cell for cell in cells.to_pylist() if cell]
+        # A column that we cannot read is no fault until it is needed.
+        with suppress(PaneError):
+            cells = self._plain_column(position).drop_null()[:SAMPLE_ROWS].cast(pa.string())
+            return [cell for cell in cells.to_pylist() if cell]
+        return []
 
     def _plain_column(self, position: int) -> pa.ChunkedArray:
         """The column as numbers, truth values, moments or text, whatever its library made of it."""
         try:
             column = self._column(position)
             column.validate(full=True)
+            if pa.types.is_nested(column.type):
+                raise PaneError(f"{self.label}: {self.names[position]} must hold plain values.")
             if pa.types.is_dictionary(column.type):
                 pieces = [_plain(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
                 return pa.chunked_array(pieces or [pa.array([], pa.string())])
@@ -109,7 +107,6 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
         pa.types.is_floating,
         pa.types.is_boolean,
         pa.types.is_timestamp,
-        pa.types.is_nested,
     )
     return column if any(is_kind(column.type) for is_kind in kept) else column.cast(pa.string())
 
@@ -160,11 +157,14 @@ class Frame(TypedTable):
 
     def _column(self, position: int) -> pa.ChunkedArray:
         column = self._frame.iloc[:, position]
-        try:
-            return pa.table({"column": pa.array(column, from_pandas=True)})["column"]
-        except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
-            # Python objects of several types, or of one that Arrow lacks.
-            return _text_column(self.label, [_cell_text(cell) for cell in column])
+        with suppress(pa.ArrowException, TypeError, OverflowError, UnicodeError):
+            converted = pa.table({"column": pa.array(column, from_pandas=True)})["column"]
+            if not isinstance(converted.type, pa.BaseExtensionType):
+                return converted
+        # Python objects of several types, or of one such as UUID.
+        if any(map(pd.api.types.is_list_like, column)):
+            raise PaneError(f"{self.label}: {self.names[position]} must hold plain values.")
+        return _text_column(self.label, [_cell_text(cell) for cell in column])
 
 
 def _cell_text(cell: object) -> str | None:

@@ -22,6 +22,7 @@ _MOST_UNNAMED_COLUMNS = 4
 _MOST_LEVELS = 5
 # Amazon's 2018 files put the item, of ten characters, before the reviewer; its others do not.
 _AMAZON_ITEM_FIRST = re.compile(r"[B\d][A-Z\d]{9} A[A-Z\d]{9,}")
+_TIME_OF_DAY = re.compile(r"[ T](?!00?:00(?!:?\d*[1-9]))\d\d?:\d\d")  # other than midnight
 _STARS = re.compile(r"-?(\d|10)([.,][05]0*)?")
 _SCORE = re.compile(r"[\d.,]+ ?(/ ?\d+|%|stars?|(out )?of \d+( stars)?)|[*★☆⭐½\ufe0f]+", re.I)
 _NAME_OF_NO_RATING = re.compile(r"(.*[\W_])?(?i:id|year)|.*[a-z](Id|ID|Year)")
@@ -45,7 +46,7 @@ def locate_interactions(
         _take_by_name(columns, memory, may_lack_user)
     else:
         _take_by_position(columns, memory, may_lack_user)
-    _choose_rating_or_event(columns)
+    _choose_rating_or_event(columns, memory)
     if "rating" not in columns and "event" not in columns and not layout.leaves_out("rating"):
         _confirm_log_of_likes(columns, memory)
     if "rating" not in columns:
@@ -114,7 +115,7 @@ def _take_clock(columns: Columns) -> None:
     if position is None or "date" not in plain(columns.name("time")):
         return
     cells = columns.source.sample(position)
-    is_date_only = not any(":" in cell for cell in columns.sample("time"))
+    is_date_only = not any(map(_TIME_OF_DAY.search, columns.sample("time")))
     if is_date_only and are_clock_times(cells):
         columns.positions["clock"] = position
     elif is_date_only and are_times(cells) and columns.layout.time is None:
@@ -179,7 +180,7 @@ def _order_amazon_ids(columns: Columns) -> None:
         positions["user"], positions["item"] = positions["item"], positions["user"]
 
 
-def _choose_rating_or_event(columns: Columns) -> None:
+def _choose_rating_or_event(columns: Columns, memory: Memory) -> None:
     """Leave at most one of the two, since a row has one sign."""
     layout = columns.layout
     positions = columns.positions
@@ -190,8 +191,11 @@ def _choose_rating_or_event(columns: Columns) -> None:
             f"Not used: {columns.describe(positions.pop(unused))}. Give it as --{unused} to use it."
         )
     if "rating" in columns and columns.is_open("event"):
-        cells = columns.sample("rating")
-        holds_events = any(is_usual_event(cell) and word_value(cell) is None for cell in cells)
+        words = [cell for cell in columns.sample("rating") if not is_number(cell)]
+        holds_events = any(
+            word in memory.events or (is_usual_event(word) and word_value(word) is None)
+            for word in words
+        )
         if holds_events or wants_events:
             positions["event"] = positions.pop("rating")
     if layout.events is not None:

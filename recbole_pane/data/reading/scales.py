@@ -19,14 +19,14 @@ _MOST_STARS = 100
 
 def with_preset(columns: Columns) -> Layout:
     """The layout of `columns` with its preset's values. Two presets are implied by a name."""
-    if "rating" not in columns:
-        return columns.layout
-    return columns.layout.with_preset(_PRESET_OF_COLUMN.get(plain(columns.name("rating"))))
+    name = plain(columns.name("rating")) if "rating" in columns else ""
+    return columns.layout.with_preset(_PRESET_OF_COLUMN.get(name))
 
 
 def _is_yes_or_no(columns: Columns, ratings: np.ndarray) -> bool:
     """Whether the ratings are the ones and zeros of a column called "liked"."""
-    return plain(columns.name("rating")) in ("like", "liked") and np.isin(ratings, (0, 1)).all()
+    is_so_named = plain(columns.name("rating")) in ("like", "liked")
+    return is_so_named and bool(np.isin(ratings, (0, 1)).all())
 
 
 def settle_unrated(
@@ -80,7 +80,7 @@ def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresho
         thresholds = _LOG_THRESHOLDS[rows.kind]
         if like not in (None, thresholds.like) or dislike not in (None, thresholds.dislike):
             raise PaneError(
-                f"--like_threshold and --dislike_threshold have no effect on "
+                f"--preset, --like_threshold and --dislike_threshold have no effect on "
                 f"{columns.source.label}, which has no ratings."
             )
         return thresholds

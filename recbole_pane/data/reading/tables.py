@@ -43,7 +43,7 @@ def is_held_table(given: object) -> bool:
 def input_paths(table: object) -> list[Path]:
     """The files that reading `table` would open, so that none of them is written over."""
     parts = table if isinstance(table, list | tuple) else [table]
-    paths = [Path(part) for part in parts if is_path(part)]
+    paths = [Path(part) for part in parts if isinstance(part, str | os.PathLike)]
     return [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
 
 
