@@ -158,6 +158,7 @@ def test_a_repeat_keeps_its_latest_rating(dates):
         ("user,item,rating,time\na,b,1,1600000000000\na,b,5,1700000000\n", "another unit"),
         ("user,item,rating,date\na,b,1,11302021\na,b,5,01052022\n", "--date_format=%m%d%Y"),
         ("user,item,rating,when\na,b,5,2024-01-02\na,b,1,2020-01-02\n", "'when'.*--time"),
+        ("user,item,rating,date\na,b,1,113021\na,b,5,010522\n", "--date_format"),
         ("user,item,rating,time\na,b,5,18:00\n", "--time=none"),
         ("user,item,rating\n,b,1\nc,d,2\n", "line 2: the user is missing.*--skip_bad_rows"),
         ("user,item,rating,rating\na,b,1,2\n", "2 columns named"),

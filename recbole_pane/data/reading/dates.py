@@ -132,12 +132,21 @@ def _confirm_one_unit(source: Source, column: pa.ChunkedArray, numbers: np.ndarr
                     "unit, or ignore the column with --time=none."
                 )
                 raise PaneError(source.describe(is_coarse, column, "time", why))
-    if known.min() > 1_01_1900 and known.max() < 31_12_2100 and _end_in_years(known):
+    has_eight_digits = known.min() > 1_01_1900 and known.max() < 31_12_2100
+    if (has_eight_digits and _end_in_years(known)) or _start_with_days(column):
         why = (
-            "may be a date that ends in its year. Say which, as --date_format=%m%d%Y or "
+            "may be a date that ends in its year. Say which, such as --date_format=%m%d%Y or "
             "--date_format=%d%m%Y, or ignore the column with --time=none."
         )
         raise PaneError(source.describe(is_known, column, "time", why))
+
+
+def _start_with_days(column: pa.ChunkedArray) -> bool:
+    """Whether some cells are like 010224. A counter that is padded has cells with more zeros."""
+    if not pa.types.is_string(column.type):
+        return False
+    padded = column.filter(compute.starts_with(column, "0"))
+    return bool(compute.all(compute.match_substring_regex(padded, r"^0[1-9]\d{4,}$")).as_py())
 
 
 def _end_in_years(numbers: np.ndarray) -> bool:

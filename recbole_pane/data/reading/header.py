@@ -89,7 +89,8 @@ def _merit(mark: str, records: list[Record], rivals: list[str]) -> tuple[bool, b
     third = [cells[2] for cells in rows if width > 2]
     n_values = sum(is_number(cell) or is_usual_event(cell) for cell in third)
     has_values = 2 * n_values > len(third) or are_times(third)
-    return has_values and (has_clean_ids or mark != " "), has_clean_ids, mark != " ", len(rows)
+    has_values = has_values and (has_clean_ids or mark != " ")
+    return has_values, has_values or has_clean_ids, mark != " ", len(rows)
 
 
 def _is_table(records: list[Record], expected: Expectation) -> bool:

@@ -48,7 +48,7 @@ def within_memory() -> Iterator[None]:
     except MemoryError as error:
         raise PaneError(
             "The table does not fit in the memory that this process may use. It is read whole, "
-            "which takes about five times its size as plain text."
+            "which takes about seven times its size as plain text."
         ) from error
 
 

@@ -131,7 +131,9 @@ class Parquet(TypedTable):
 
         super().__init__(label, skips_bad_rows)
         try:
-            self._file = parquet.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
+            self._file = parquet.ParquetFile(
+                pa.py_buffer(content), pre_buffer=False, page_checksum_verification=True
+            )
             self.names = self._file.schema_arrow.names
         except (pa.ArrowException, OSError, ValueError) as error:
             raise PaneError(f"{label} is a damaged Parquet file: {error}") from error

@@ -172,10 +172,11 @@ def counts(source: Source, column: pa.ChunkedArray, decimal: str | None) -> np.n
     _reject_non_numbers(source, ~(amounts < _LARGEST_COUNT), column, "count", decimal)
     why = "is negative. A count gives no sign, and --count=none ignores the column."
     source.reject(amounts < 0, column, "count", why)
-    if decimal is None and pa.types.is_string(column.type) and (amounts % 1).any():
+    has_fraction = np.floor(amounts) < amounts
+    if decimal is None and pa.types.is_string(column.type) and has_fraction.any():
         # Unlike a rating, an amount written 1.234 may well be over a thousand.
         is_grouped = compute.match_substring_regex(as_text(column), _GROUPED).to_numpy()
-        if is_grouped[amounts % 1 > 0].all():
+        if is_grouped[has_fraction].all():
             _ask_for_decimal(source, is_grouped, column, "count")
     return amounts
 
