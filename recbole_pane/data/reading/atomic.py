@@ -1,5 +1,6 @@
 """RecBole's `.inter` files."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from logging import getLogger
@@ -23,7 +24,8 @@ from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
 
 WEIGHT_FIELD = "weight"
-_ROWS_AT_ONCE = 2**20
+_ROWS_AT_ONCE = 2**16
+_WRITERS = 2  # Arrow formats without the GIL
 _IMPORT_HINT = "`recbole-pane import` with --skip_bad_rows writes the file without such rows."
 
 
@@ -157,24 +159,29 @@ def _times(source: Source, column: pa.ChunkedArray) -> np.ndarray:
 def write_interactions(path: PathLike, frame: pd.DataFrame) -> None:
     """Write `frame` to `path`: its categoricals as tokens, and its other columns as floats."""
     tokens = {name: _quoted(frame[name].cat.categories) for name in frame.select_dtypes("category")}
-    with atomic_file(path) as file:
-        header = (f"{name}:{'token' if name in tokens else 'float'}" for name in frame)
-        file.write(("\t".join(header) + "\n").encode())
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            rows = frame.iloc[start : start + _ROWS_AT_ONCE]
-            cells = [_cells(rows[name], tokens.get(name)) for name in frame]
-            lines = compute.binary_join_element_wise(*cells, "\t", null_handling="replace")
-            block = compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-            file.write(block[0].as_buffer())
+    header = "\t".join(f"{name}:{'token' if name in tokens else 'float'}" for name in frame)
+    blocks = (frame[start : start + _ROWS_AT_ONCE] for start in range(0, len(frame), _ROWS_AT_ONCE))
+    with atomic_file(path) as file, ThreadPoolExecutor(_WRITERS) as writers:
+        file.write(f"{header}\n".encode())
+        for text in writers.map(lambda rows: _lines(rows, tokens), blocks):
+            file.write(text)
             file.write(b"\n")
+
+
+def _lines(rows: pd.DataFrame, tokens: dict[str, pa.Array]) -> pa.Buffer:
+    cells = [_cells(rows[name], tokens.get(name)) for name in rows]
+    lines = compute.binary_join_element_wise(*cells, "\t", null_handling="replace")
+    return compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[
+        0
+    ].as_buffer()
 
 
 def _cells(column: pd.Series, tokens: pa.Array | None) -> pa.Array:
     if tokens is not None:
         return tokens.take(column.cat.codes.to_numpy())
     numbers = column.to_numpy()
-    is_known = has_time(numbers)
-    cells = pa.array(numbers, mask=~is_known)
+    is_gap = ~has_time(numbers)
+    cells = pa.array(numbers, mask=is_gap if is_gap.any() else None)
     # Arrow writes a large float with an exponent, and any float slowly.
     with suppress(pa.ArrowInvalid):
         cells = cells.cast(pa.int64())
@@ -182,7 +189,7 @@ def _cells(column: pd.Series, tokens: pa.Array | None) -> pa.Array:
 
 
 def _quoted(names: pd.Index) -> pa.Array:
-    plain = pa.array(names.to_numpy(dtype=object), pa.string())
+    plain = pa.array(names).cast(pa.string())
     doubled = compute.replace_substring(plain, '"', '""')
     quoted = compute.binary_join_element_wise('"', doubled, '"', "")
     return compute.if_else(compute.match_substring_regex(plain, '["\t]'), quoted, plain)

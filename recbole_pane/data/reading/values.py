@@ -79,9 +79,9 @@ def _are_plain_integers(column: pa.ChunkedArray) -> bool:
     for cells in (column[:1], column):
         if not compute.all(compute.ascii_is_decimal(cells)).as_py():
             return False
-    lengths = compute.binary_length(column).to_numpy()
-    from_zero = compute.starts_with(column, "0").to_numpy()
-    return lengths.max() <= _MOST_DIGITS and (lengths[from_zero] == 1).all()
+    lengths = compute.binary_length(column)
+    is_padded = compute.and_(compute.starts_with(column, "0"), compute.greater(lengths, 1))
+    return compute.max(lengths).as_py() <= _MOST_DIGITS and not compute.any(is_padded).as_py()
 
 
 def _whole_floats(source: Source, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
