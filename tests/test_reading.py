@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import threading
+import uuid
 import zipfile
 from argparse import ArgumentParser
 from dataclasses import fields
@@ -19,7 +20,7 @@ import yaml
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.reading_options import add_reading_options, reading_options
-from recbole_pane.data.reading import opening
+from recbole_pane.data.reading import atomic, opening
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions
 from recbole_pane.data.reading.ratings import read_ratings
@@ -64,6 +65,7 @@ def rows(ratings):
         "sep=;\n" + CLEAN.replace(",", ";"),
         BODY.replace(",", " ").replace(".", ","),
         CLEAN.replace("\n", ",\n"),
+        BODY.replace("\n", ",\n"),
         "user,item,rating\n" + BODY.replace("\n", ",\n"),
         CLEAN.replace("4.5\n", "4.5\nuser,item,rating\n"),
         'user,item,rating,review\n007,NA,4.5,"Fine.\nAdd leek, salt, oil, and thyme."\n'
@@ -156,6 +158,7 @@ def test_a_repeat_keeps_its_latest_rating(dates):
         ("user,item,rating,time\na,b,1,1600000000000\na,b,5,1700000000\n", "another unit"),
         ("user,item,rating,date\na,b,1,11302021\na,b,5,01052022\n", "--date_format=%m%d%Y"),
         ("user,item,rating,when\na,b,5,2024-01-02\na,b,1,2020-01-02\n", "'when'.*--time"),
+        ("user,item,rating,date\na,b,1,113021\na,b,5,010522\n", "--date_format"),
         ("user,item,rating,time\na,b,5,18:00\n", "--time=none"),
         ("user,item,rating\n,b,1\nc,d,2\n", "line 2: the user is missing.*--skip_bad_rows"),
         ("user,item,rating,rating\na,b,1,2\n", "2 columns named"),
@@ -227,6 +230,12 @@ def test_an_import_keeps_times_exactly(cells, expected):
     Path("r.csv").write_text("user,item,rating,time\nu,a,5,{}\nu,b,1,{}\n".format(*cells))
     recbole_pane.import_ratings("r.csv", "mine")
     np.testing.assert_array_equal(imported()["timestamp"], np.array(expected), strict=True)
+
+
+def test_an_import_of_many_blocks_keeps_every_row_in_order(monkeypatch):
+    monkeypatch.setattr(atomic, "_ROWS_AT_ONCE", 7)
+    recbole_pane.import_ratings(pd.DataFrame({"user": 1, "item": range(100)}), "mine")
+    assert imported()["item_id"].tolist() == list(map(str, range(100)))
 
 
 def test_an_atomic_file_without_ratings():
@@ -328,6 +337,26 @@ def test_the_latest_rating_stands_and_gains_no_weight(content, layout):
 )
 def test_times_as_nanoseconds(numbers, expected):
     assert as_nanoseconds(np.array(numbers)).tolist() == expected
+
+
+def test_a_frames_dates_are_joined_with_its_times_of_day():
+    day = pd.Timestamp("1970-01-02")
+    user = uuid.UUID(int=1)
+    frame = pd.DataFrame({"user": user, "item": 2, "rating": [5, 1], "date": day})
+    ratings = read_ratings(frame.assign(time=["00:02", "00:01"]), Layout())
+    assert rows(ratings) == [[str(user), "2", 5, 86520 * 10**9]]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a|b,c,4\n", ["a|b", "c", 4]),
+        ("Fly, The|c|3,5\n", ["Fly, The", "c", 3.5]),
+        ("Di Lee,Heat 2\n", ["Di Lee", "Heat 2", 1]),
+    ],
+)
+def test_a_mark_within_an_id_is_no_separator(content, expected):
+    assert rows(read(content)) == [expected]
 
 
 def test_bad_rows_are_skipped_and_counted():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from recbole_pane.data.reading.events import is_usual_event
-from recbole_pane.data.reading.names import is_number
+from recbole_pane.data.reading.names import are_times, is_number
 from recbole_pane.data.reading.source import SAMPLE_ROWS, SHAPE_HINT, positions_as_names
 from recbole_pane.data.reading.splitting import Record, split_records
 from recbole_pane.errors import PaneError
@@ -73,31 +73,29 @@ def choose_separator(text: str, expected: Expectation) -> str:
     for mark, records in samples.items():
         if _named_row(records, expected) is not None:
             return mark
-    widths = {mark: _usual_width(records) for mark, records in samples.items()}
-    usable = [mark for mark, width in widths.items() if width > 1]
-    for mark in usable:
-        # A mark within the first cell, which is an id, shows that we split at the wrong one.
-        first_cell = samples[mark][-1].cells[0]
-        if not any(other in first_cell for other in usable if other != " "):
-            return mark if mark != "," else _comma_or_space(samples, widths)
-    return next(iter(usable), NO_SEPARATOR)
+    usable = [mark for mark, records in samples.items() if _usual_width(records) > 1]
+    return max(usable, key=lambda mark: _merit(mark, samples[mark], usable), default=NO_SEPARATOR)
 
 
-def _comma_or_space(samples: dict[str, list[Record]], widths: dict[str, int]) -> str:
-    """Spaces, if the only commas are the decimal ones of later cells."""
-    if widths.get(" ", 0) < 3:
-        return ","
-    cells = samples[" "][-1].cells
-    return (
-        " "
-        if all(is_number(cell) for cell in cells if "," in cell) and "," not in cells[0]
-        else ","
-    )
+def _merit(mark: str, records: list[Record], rivals: list[str]) -> tuple[bool, bool, bool, int]:
+    """How well `mark` splits a table with no known names, by the weightiest sign first."""
+    width = _usual_width(records)
+    rows = [record.cells for record in records if len(record.cells) == width]
+    # Spaces are common within ids, so they are a separator only if no rival is left in the ids.
+    n_ids = 2 if mark == " " else 1
+    ids = ["".join(cells[:n_ids]) for cells in rows]
+    others = set(rivals) - {mark, " "}
+    has_clean_ids = 2 * sum(any(other in cell for other in others) for cell in ids) < len(ids)
+    third = [cells[2] for cells in rows if width > 2]
+    n_values = sum(is_number(cell) or is_usual_event(cell) for cell in third)
+    has_values = 2 * n_values > len(third) or are_times(third)
+    has_values = has_values and (has_clean_ids or mark != " ")
+    return has_values, has_values or has_clean_ids, mark != " ", len(rows)
 
 
 def _is_table(records: list[Record], expected: Expectation) -> bool:
     """Whether a list has several columns, and not just ids with a comma here and there."""
-    is_split = all(len(record.cells) > 1 for record in records)
+    is_split = 2 * sum(len(record.cells) > 1 for record in records) > len(records)
     return is_split or _named_row(records, expected) is not None
 
 
@@ -131,7 +129,11 @@ def find_table(label: str, records: list[Record], expected: Expectation) -> Tabl
     """The start of the table called `label`, from its first filled `records`."""
     if not records:
         return TableStart([], False, [], [])
-    width = _usual_width(records)
+    # A separator at the end of each line makes no column.
+    n_filled = max(
+        count for record in records for count, cell in enumerate(record.cells, 1) if cell
+    )
+    width = min(_usual_width(records), n_filled)
     start = None if expected.header is False else _named_row(records, expected)
     has_header = start is not None
     if start is None:
@@ -146,7 +148,7 @@ def find_table(label: str, records: list[Record], expected: Expectation) -> Tabl
 def _count_titles(label: str, records: list[Record], width: int) -> int:
     for index, record in enumerate(records):
         filled = [cell for cell in record.cells if cell]
-        is_comment = filled[0].startswith("#") and len(record.cells) != width
+        is_comment = filled[0].startswith("# " if len(record.cells) == width else "#")
         if not is_comment and (width == 1 or len(filled) > 1 or not record.cells[0]):
             return index
         if not is_comment and not any(map(str.isalpha, filled[0])):
@@ -161,7 +163,7 @@ def _is_header(label: str, records: list[Record], expected: Expectation) -> bool
     if expected.header is not None:
         return expected.header
     first = records[0].cells
-    if len(first) == 1 and expected.is_list:
+    if expected.is_list and not any(cell for record in records for cell in record.cells[1:]):
         return False
     rows = [record.cells for record in records[1:] if len(record.cells) == len(first)]
     if is_numbered_header(first):
