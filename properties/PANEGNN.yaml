@@ -35,6 +35,7 @@ recipes:
     disinterest_layers: 2       # over the dislikes
     dropout_prob: 0.1
     dense_table: false          # whether the MLP reads a table of its own
+    dense_size: 8               # the width inside the MLP and the attention; ~ for embedding_size
     dense_rate: 0.1             # the MLP's and attention's share of the learning rate
     initialisation: spectral    # from the graph's truncated SVD, or xavier
     contrastive_weight: 0.01    # λ₁
@@ -60,6 +61,7 @@ recipes:
     disinterest_layers: 4
     dropout_prob: 0.5
     dense_table: true
+    dense_size: ~
     dense_rate: 1.0
     initialisation: xavier
     contrastive_weight: 1.0

@@ -23,7 +23,7 @@ _OF_THE_SOFTMAX = (
     *("temperature", "dislike_weight", "seen_weight", "activity_power"),
     *("saturation", "softmax", "softmax_samples"),
 )
-_OF_INTEREST = ("embedding_size", "n_layers", "dropout_prob", "dense_table", "dense_rate")
+_OF_INTEREST = ("embedding_size", "n_layers", "dropout_prob", "dense_table", "dense_size", "dense_rate")
 _OF_DISINTEREST = ("disinterest_size", "disinterest_layers", "disinterest_loss", "disinterest_reg")
 _OF_CONTRAST = ("contrastive_temperature", "contrastive_nodes", "distortion")
 _OF_BPR = ("n_negatives", "feedback_factor", "reg_weight")
@@ -42,6 +42,7 @@ class PANEGNNSettings(SiReNSettings):
     disinterest_size: Width
     disinterest_layers: Layers
     dense_table: bool
+    dense_size: Width | None
     dense_rate: PositiveFloat
     initialisation: Literal["spectral", "xavier"]
 

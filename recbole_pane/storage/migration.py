@@ -11,6 +11,7 @@ _PLAIN_RANKING = {
     "trend_half_life": 0.02,
     "recency_weight": 0.0,
     "stopping_noise": 0.0,
+    "dense_size": None,
 }
 _LOSS_SETTINGS = (
     *("interest_loss", "disinterest_loss", "dislike_weight", "saturation", "disinterest_reg"),

@@ -20,17 +20,23 @@ class InterestEncoder(nn.Module):
         n_layers: int,
         dropout_rate: float,
         is_reduced: bool,
+        hidden_size: int | None = None,
     ) -> None:
-        """`is_reduced` trains the dense layers in bfloat16, on a CPU."""
+        """`is_reduced` trains the dense layers in bfloat16, on a CPU.
+
+        `hidden_size` is the width inside the MLP and the attention; by default the table's.
+        """
         super().__init__()
         size = table.shape[1]
-        self.n_layers, self.dropout_rate = n_layers, dropout_rate
+        hidden = hidden_size or size
+        self.n_layers = n_layers
+        self.dropout_rate = dropout_rate
         self._is_reduced = is_reduced
         self.table = nn.Parameter(table)
         self.dense_table = None if dense_table is None else nn.Parameter(dense_table)
-        self.mlp = nn.ModuleList([nn.Linear(size, size), nn.Linear(size, size)])
-        self.attention = nn.Linear(size, size)
-        self.query = nn.Linear(size, 1, bias=False)
+        self.mlp = nn.ModuleList([nn.Linear(size, hidden), nn.Linear(hidden, size)])
+        self.attention = nn.Linear(size, hidden)
+        self.query = nn.Linear(hidden, 1, bias=False)
 
     @torch.no_grad()
     def quieten_dense_branch(self) -> None:
