@@ -46,7 +46,7 @@ recipes:
     popularity_weight: auto     # ρ
     trend_weight: auto          # β
     trend_half_life: auto       # as a share of all rows
-    recency_weight: auto        # λ: of the user's latest likes
+    personal_limit: auto        # the most that taste counts, beside popularity
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.05
     adam_beta1: 0.8             # a whole pass needs little momentum, but with less the loss spikes
@@ -72,7 +72,7 @@ recipes:
     popularity_weight: 0.0
     trend_weight: 0.0
     trend_half_life: 0.02
-    recency_weight: 0.0
+    personal_limit: 1.0
     train_batch_size: 1024
     learning_rate: 0.005
     adam_beta1: 0.9

@@ -1,7 +1,7 @@
 """From a user's ratings to the contents of a model file that has trained on all of them."""
 
 from collections.abc import Mapping
-from logging import INFO, getLogger
+from logging import getLogger
 from typing import Any
 
 import torch
@@ -9,29 +9,22 @@ from recbole.config import Config
 
 from recbole_pane.assembly.configuration import build_config
 from recbole_pane.assembly.session import build_trainer, make_loaders
+from recbole_pane.assembly.verdict import log_verdict, validation_figures
 from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.data.splits import assign_for_fit
 from recbole_pane.errors import PaneError
-from recbole_pane.evaluation.evaluator import judge_ranker
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.registry import Model, model_class
 from recbole_pane.protocol.dataset import SignedDataset
-from recbole_pane.protocol.eval_loaders import RankingLoader
-from recbole_pane.ranking import baselines
-from recbole_pane.ranking.rule import Rule
 from recbole_pane.settings.config import ConfigFiles
 from recbole_pane.settings.needs import Needs
-from recbole_pane.training import validation
 from recbole_pane.training.checkpoint import describe_run
 from recbole_pane.training.loaders import training_loader
-from recbole_pane.training.progress import is_beyond_noise
-from recbole_pane.training.trainer import PaneTrainer
 
 logger = getLogger(__name__)
 
 _EPOCHS_WITHOUT_VALIDATION = 100
-_CLEAR_LEAD = 1.645  # standard errors
 # These see to it that every row is trained on, whatever a shared config file says.
 _FIXED = {
     "USER_ID_FIELD": "user_id",
@@ -71,17 +64,18 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     everything = train.with_valid(loaders.valid.dataset)
     trainer = build_trainer(config, train if config["eval_step"] else everything)
     trainer.show_progress = config["show_progress"]
-    figures = None
+    figures = []
     if config["eval_step"]:
         valid = trainer.validation_loader(loaders.train, loaders.valid)
         trainer.train(loaders.train, valid)
-        figures = _validation_figures(trainer, trainer.settle(valid), valid)
+        trainer.settle(valid)
+        figures = validation_figures(trainer, valid)
         trainer.refit(everything)
     else:
         trainer.run_epochs(training_loader(config, everything), range(trainer.epochs))
     contents = describe_run(config, everything, None) | trainer.finish()
     contents |= {"id_types": ratings.id_types, "reading": ratings.memory, "validation": figures}
-    _report(trainer, figures)
+    log_verdict(trainer, figures)
     return contents
 
 
@@ -98,44 +92,3 @@ def _fit_config(ratings: Ratings, given: Config) -> Config:
         settings["dislike_threshold"] = thresholds.dislike
         settings["seen_rating"] = thresholds.seen
     return build_config(given.model_class, "ratings", None, settings)
-
-
-def _validation_figures(
-    trainer: PaneTrainer, result: dict[str, float] | None, valid: Any
-) -> dict[str, Any]:
-    figures: dict[str, Any] = {"metric": trainer.valid_metric, "model": result}
-    ranker = trainer.hooks.ranker()
-    if ranker is None or not isinstance(valid, RankingLoader):
-        return figures
-    yardstick = validation.yardstick(trainer.evaluation)
-    rankers = {"model": ranker, "popularity": baselines.popularity(ranker.scorer.known)}
-    values = {
-        name: yardstick.of(judge_ranker(each, valid.held_out, yardstick.k))
-        for name, each in rankers.items()
-    }
-    name = f"{yardstick.metric}@{yardstick.k}"
-    return figures | {
-        "metric": name,
-        "popularity": {name: round(yardstick.sign * float(values["popularity"].nanmean()), 4)},
-        "users": len(valid.held_out.users),
-        "beats_popularity": is_beyond_noise(values["model"] - values["popularity"], _CLEAR_LEAD),
-    }
-
-
-def _report(trainer: PaneTrainer, figures: dict[str, Any] | None) -> None:
-    ranker = trainer.hooks.ranker()
-    if ranker is not None and ranker.rule != Rule() and logger.isEnabledFor(INFO):
-        logger.info(validation.describe_rule(ranker))
-    if figures is None:
-        return
-    metric = figures["metric"]
-    line = f"Validation {metric}: {figures['model'][metric]:.4f}"
-    if "popularity" not in figures:
-        logger.info("%s.", line)
-        return
-    popular = figures["popularity"][metric]
-    logger.info(
-        "%s, against %.4f for popularity, over %s users.", line, popular, f"{figures['users']:,}"
-    )
-    if not figures["beats_popularity"]:
-        logger.warning("On these rows, the model is no better than listing the most liked items.")

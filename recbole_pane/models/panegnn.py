@@ -100,7 +100,12 @@ class PANEGNN(ScoringModel, LightGCN):
             table = xavier_table(*shape)
         dense_table = xavier_table(*shape) if settings.dense_table else None
         self.interest = InterestEncoder(
-            table, dense_table, settings.n_layers, settings.dropout_prob, self.objective.is_reduced, settings.dense_size
+            table,
+            dense_table,
+            settings.n_layers,
+            settings.dropout_prob,
+            self.objective.is_reduced,
+            settings.dense_size,
         )
         if settings.initialisation == "spectral":
             self.interest.quieten_dense_branch()

@@ -17,13 +17,20 @@ Weight = NonNegativeFloat | Literal["auto"]
 _OF_THE_FILTER = ("gamma", "delta", "neighbour_weight")
 _OF_INTEREST_RANKING = (
     *("prior_strength", "popularity_weight"),
-    *("trend_weight", "trend_half_life", "recency_weight"),
+    *("trend_weight", "trend_half_life", "personal_limit"),
 )
 _OF_THE_SOFTMAX = (
     *("temperature", "dislike_weight", "seen_weight", "activity_power"),
     *("saturation", "softmax", "softmax_samples"),
 )
-_OF_INTEREST = ("embedding_size", "n_layers", "dropout_prob", "dense_table", "dense_size", "dense_rate")
+_OF_INTEREST = (
+    "embedding_size",
+    "n_layers",
+    "dropout_prob",
+    "dense_table",
+    "dense_size",
+    "dense_rate",
+)
 _OF_DISINTEREST = ("disinterest_size", "disinterest_layers", "disinterest_loss", "disinterest_reg")
 _OF_CONTRAST = ("contrastive_temperature", "contrastive_nodes", "distortion")
 _OF_BPR = ("n_negatives", "feedback_factor", "reg_weight")
@@ -67,7 +74,7 @@ class PANEGNNSettings(SiReNSettings):
     popularity_weight: Weight
     trend_weight: Weight
     trend_half_life: PositiveFloat | Literal["auto"]
-    recency_weight: Weight
+    personal_limit: Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
     def model_post_init(self, _: object) -> None:
         if self.is_calibrated and self.delta != "auto" and not 0 < self.delta <= 1:

@@ -47,7 +47,7 @@ class Candidates:
         users = held_out.users
         length = min(yardstick.k + _CANDIDATES, scorer.n_items)
         lists = ranker.top(users, length, Mask.of(held_out.masked, users))
-        everything = replace(ranker.rule, popularity_weight=1.0, recency_weight=1.0, delta=None)
+        everything = replace(ranker.rule, popularity_weight=1.0, delta=None)
         blocks = [
             scorer.terms(users[block], everything, ListedCells.in_rows(lists.items[block]))
             for block in ranker.blocks(len(users))

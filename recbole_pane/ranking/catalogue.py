@@ -1,5 +1,6 @@
 """The items' side of PANE-GNN's ranking, which trained and new users share."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from recbole_pane.nn.pane.vectors import Vectors
 from recbole_pane.ranking import priors
 from recbole_pane.ranking.neighbours import Neighbours
 from recbole_pane.ranking.rule import Rule
+
+_PRESENT_SHARE = 0.05
 
 
 class Catalogue:
@@ -36,6 +39,14 @@ class Catalogue:
     @cached_property
     def _ages(self) -> Tensor | None:
         return None if self.rows.times is None else priors.ages(self.rows.times)
+
+    @cached_property
+    def start_of_present(self) -> int | None:
+        """The time from which the latest rows date."""
+        times = self.rows.times
+        if times is None:
+            return None
+        return int(times.kthvalue(math.ceil(len(times) * (1 - _PRESENT_SHARE))).values)
 
     def trend(self, half_life: float) -> Tensor:
         if self._ages is None:

@@ -1,7 +1,9 @@
 """Chooses the rule's weights on validation rows. None of them needs retraining."""
 
+import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,17 +15,18 @@ from recbole_pane.ranking.candidates import Candidates, Yardstick
 from recbole_pane.ranking.newcomers import newcomer_candidates
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 
 DEFAULTS: dict[str, float | None] = {
     "gamma": 1.0,
     "delta": None,
-    "neighbour_weight": 3.0,
+    "neighbour_weight": 2.8,
     "prior_strength": 1.0,
     "popularity_weight": 0.0,
     "trend_weight": 0.0,
     "trend_half_life": 0.02,
-    "recency_weight": 0.0,
+    "personal_limit": 1.0,
 }
 OPTIONS: dict[str, tuple[float | None, ...]] = {
     "gamma": (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 8.0),
@@ -31,12 +34,13 @@ OPTIONS: dict[str, tuple[float | None, ...]] = {
     # Beyond 3, one like brings hardly any of its neighbours.
     "prior_strength": (0.25, 0.5, 1.0, 2.0, 3.0),
     "popularity_weight": (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
-    "trend_weight": (0.0, 0.5, 1.0, 1.5, 2.0, 3.0),
-    "trend_half_life": (0.005, 0.01, 0.02, 0.04, 0.08),
-    "recency_weight": (0.0, 0.1, 0.25, 0.5, 1.0),
+    "trend_weight": (0.0, 0.5, 1.0, 1.5, 2.0),
+    "trend_half_life": (0.005, 0.01, 0.02, 0.04),
+    "personal_limit": (1.0, 0.7, 0.5, 0.35),
 }
-# Only rows from after the training period can speak for or against these. With none, they are 0.
-TIME_DEFAULTS = {"trend_weight": 1.0, "recency_weight": 0.25}
+# Only rows from after the training period can speak for or against these. With none, time
+# has no part in the rule.
+TIME_DEFAULTS = {"trend_weight": 1.0, "personal_limit": 0.5}
 # In standard errors of the users' gains.
 NOISE = 1.645
 _FEWEST_USERS = 20
@@ -66,25 +70,34 @@ def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) 
     yardstick = validation.yardstick
     held_out = earlier or validation.held_out
     lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
-    rule = _improved(rule, names, ("gamma", "popularity_weight", "delta"), lists)
+    for name in ("gamma", "popularity_weight", "delta"):
+        rule = _improved(rule, {name}.intersection(names), lists)
     if "prior_strength" in names:
         lists.append(newcomer_candidates(scorer, rule, held_out, yardstick, validation.seed))
-        rule = _improved(rule, names, ("prior_strength",), lists)
+        rule = _improved(rule, {"prior_strength"}, lists)
     if later is None:
         return rule
-    rule = replace(rule, **{name: value for name, value in TIME_DEFAULTS.items() if name in names})
+    for_the_future: dict[str, Any] = {n: value for n, value in TIME_DEFAULTS.items() if n in names}
+    rule = replace(rule, **for_the_future)
     lists = [Candidates.of(Ranker(scorer, rule), later, yardstick)]
-    return _improved(rule, names, ("trend_weight", "trend_half_life", "recency_weight"), lists)
+    rule = _improved(rule, {"trend_weight", "trend_half_life"}.intersection(names), lists)
+    return _improved(rule, {"personal_limit"}.intersection(names), lists)
 
 
-def split_in_time(scorer: PaneScorer, held_out: HeldOut) -> tuple[HeldOut | None, HeldOut | None]:
+def without_time(rule: Rule) -> Rule:
+    """The rule for rows from the training period."""
+    timeless: dict[str, Any] = {name: DEFAULTS[name] for name in TIME_DEFAULTS}
+    return replace(rule, **timeless)
+
+
+def split_in_time(scorer: Scorer, held_out: HeldOut) -> tuple[HeldOut | None, HeldOut | None]:
     """The rows from the training period, and those from after it; None where there are none."""
     rows = held_out.signed_rows
     trained = scorer.known.rows.times
     if rows.times is None or trained is None:
         return held_out, None
     # The latest training rows may tie with the first that are held out.
-    is_later = rows.times >= trained.max() if trained.min() < trained.max() else rows.times < 0
+    is_later = (rows.times >= trained.max()) & (rows.times > trained.min())
     if is_later.sum() < max(1, len(rows) // 10):
         return held_out, None
     if is_later.all():
@@ -94,15 +107,17 @@ def split_in_time(scorer: PaneScorer, held_out: HeldOut) -> tuple[HeldOut | None
     return HeldOut.of(rows[~is_later], held_out.masked), later
 
 
-def _improved(
-    rule: Rule, names: Collection[str], order: tuple[str, ...], lists: list[Candidates]
-) -> Rule:
-    for name in (name for name in order if name in names):
-        rules = [replace(rule, **{name: value}) for value in OPTIONS[name]]  # type: ignore[arg-type]
-        rules = [rule, *(other for other in rules if other != rule)]
-        values = torch.stack([torch.cat([each.judge(r) for each in lists]) for r in rules])
-        rule = rules[best_beyond_noise(values)]
-    return rule
+def _improved(rule: Rule, names: set[str], lists: list[Candidates]) -> Rule:
+    """The best of all combinations of the named weights."""
+    if not names:
+        return rule
+    options: list[list[Any]] = [
+        [(name, value) for value in OPTIONS[name]] for name in sorted(names)
+    ]
+    others = (replace(rule, **dict(values)) for values in itertools.product(*options))
+    rules = [rule, *(other for other in others if other != rule)]
+    values = torch.stack([torch.cat([each.judge(rule) for each in lists]) for rule in rules])
+    return rules[best_beyond_noise(values)]
 
 
 def best_beyond_noise(values: Tensor) -> int:

@@ -15,8 +15,8 @@ from recbole_pane.ranking.cells import Cells, ListedCells
 from recbole_pane.ranking.compiled import numba_pays
 
 N_NEIGHBOURS = 50
-WIDTH = 0.15  # of the kernel exp((cosine − 1) / width)
-SHRINKAGE = 0.3  # a neighbour of this weight counts half
+WIDTH = 0.1  # of the kernel exp((cosine − 1) / width)
+SHRINKAGE = 0.1  # a neighbour of this weight counts half
 
 # A larger catalogue is searched by clusters, each against the clusters around it.
 _MOST_EXACT_ITEMS = 6000

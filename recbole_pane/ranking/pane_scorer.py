@@ -10,14 +10,13 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.data.signs import DISLIKE
+from recbole_pane.data.times import NO_TIME
 from recbole_pane.data.weights import interest_weights
-from recbole_pane.nn.layers import unit
 from recbole_pane.nn.pane.ordinal import Levels
 from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
-from recbole_pane.ranking import priors
 from recbole_pane.ranking.catalogue import Catalogue
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.compiled import numba_pays
@@ -39,12 +38,16 @@ class PaneScorer(Scorer):
         known: The users' rows.
         users: The users' vectors.
         fold_in: The items, and how a history gets its vectors.
+        is_current: Whether the trend applies to each user. By default it does to all.
     """
 
     kind = "pane"
 
-    def __init__(self, known: Known, users: Vectors, fold_in: FoldIn) -> None:
+    def __init__(
+        self, known: Known, users: Vectors, fold_in: FoldIn, is_current: Tensor | None = None
+    ) -> None:
         super().__init__(known)
+        self.is_current = is_current
         self.users = users
         self.fold_in = fold_in
         self.catalogue = fold_in.catalogue
@@ -99,11 +102,10 @@ class PaneScorer(Scorer):
         if rule.has_prior:
             terms["n_likes"] = cells.of_users(self.n_likes.index_select(0, users))
             terms["popularity"] = cells.of_items(catalogue.popularity)
-        if self._has_recency(rule):
-            latest = self._latest_likes.index_select(0, users)
-            terms["recent"] = cells.dots(latest, catalogue.vectors.interest)
         if rule.trend_weight:
             terms["trend"] = cells.of_items(catalogue.trend(rule.trend_half_life))
+        if rule.trend_weight and self.is_current is not None:
+            terms["trend"] = terms["trend"] * cells.of_users(self.is_current[users])
         if own.disinterest is not None and catalogue.vectors.disinterest is not None:
             terms["disinterest"] = cells.dots(own.disinterest, catalogue.vectors.disinterest)
         if self._has_residuals(rule):
@@ -127,17 +129,9 @@ class PaneScorer(Scorer):
         n_likes = self.n_likes.index_select(0, users)[:, None]
         one = torch.ones_like(n_likes)
         # The rule is linear in its terms, so it weighs vectors as it weighs their scores.
-        parts = rule.contributions(
-            Terms(
-                own.interest,
-                n_likes=n_likes,
-                popularity=one if rule.has_prior else None,
-                recent=self._latest_likes[users] if self._has_recency(rule) else None,
-                trend=one,
-            )
-        )
-        if "recency" in parts:
-            parts["interest"] = parts["interest"] + parts.pop("recency")
+        trend = one if self.is_current is None else one * self.is_current[users, None]
+        terms = Terms(own.interest, n_likes, one if rule.has_prior else None, trend)
+        parts = rule.contributions(terms)
         vectors = torch.cat(list(parts.values()), dim=1)
         # The smallest that is sure to be enough, since a large one costs float32 the order.
         longest = self.catalogue.folded(rule).longest
@@ -147,12 +141,27 @@ class PaneScorer(Scorer):
     def for_histories(self, histories: Interactions, trained: Tensor) -> "PaneScorer":
         known = self._known_from(histories, trained)
         users = self.fold_in(histories, known.n_users)
+        is_current = self._is_current(histories, trained)
         if users.disinterest is not None or not (histories.signs == DISLIKE).any():
-            return PaneScorer(known, users, self.fold_in)
+            return PaneScorer(known, users, self.fold_in, is_current)
         # A dislike still counts against its neighbours.
         blank = users.interest.new_zeros(known.n_users)
         disinterest = with_bias(users.interest[:, :0], blank, of_users=True)
-        return PaneScorer(known, Vectors(users.interest, disinterest), self._uninformed)
+        return PaneScorer(known, Vectors(users.interest, disinterest), self._uninformed, is_current)
+
+    def _is_current(self, histories: Interactions, trained: Tensor) -> Tensor | None:
+        """False for a stranger whose history ended before the latest training rows began.
+
+        A real newcomer has rated since. Such a history comes from elsewhere, or is a test on the
+        past, and what this catalogue's users meet this week says little about it.
+        """
+        start = self.catalogue.start_of_present
+        if start is None or histories.times is None:
+            return None
+        is_recent = (histories.times >= start) | (histories.times == NO_TIME)
+        has_recent_row = histories.users[is_recent].bincount(minlength=len(trained)) > 0
+        has_no_row = histories.users.bincount(minlength=len(trained)) == 0
+        return has_recent_row | has_no_row | (trained > 0)
 
     @cached_property
     def _uninformed(self) -> FoldIn:
@@ -165,9 +174,6 @@ class PaneScorer(Scorer):
 
     def _has_residuals(self, rule: Rule) -> bool:
         return bool(rule.neighbour_weight) and self.users.disinterest is not None
-
-    def _has_recency(self, rule: Rule) -> bool:
-        return bool(rule.recency_weight) and self.known.rows.times is not None
 
     @cached_property
     def n_likes(self) -> Tensor:
@@ -188,11 +194,3 @@ class PaneScorer(Scorer):
         pattern = SparsePattern(row_offsets(rows.users, self.n_users), rows.items)
         bounds = self.fold_in.levels.bounds(rows.ratings, rows.signs == DISLIKE)
         return SparseMatrix(pattern, bounds.residuals(pattern.dots(users, items)))
-
-    @cached_property
-    def _latest_likes(self) -> Tensor:
-        """For each user, a vector along the likes that came last."""
-        likes = self.known.rows[self.known.rows.signs == LIKE]
-        pattern = SparsePattern(row_offsets(likes.users, self.n_users), likes.items)
-        sums = pattern.multiply(priors.recency_within_users(likes), self.item_vectors())
-        return unit(sums) * self.fold_in.radius

@@ -1,15 +1,13 @@
-"""What the training rows say with no model: popularity, its trend, and what came last."""
+"""What the training rows say with no model: popularity, and its trend."""
 
 import torch
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import LIKE
-from recbole_pane.nn.sparse.pattern import pair_keys
 
 # Beside a like, for any other row: it still shows that people are meeting the item.
 _OTHER_ROW_WEIGHT = 0.3
-_RECENCY_HALF_LIFE = 3  # in a user's own likes
 
 
 def like_counts(rows: Interactions, n_items: int) -> Tensor:
@@ -36,14 +34,3 @@ def trend(rows: Interactions, row_ages: Tensor, n_items: int, half_life: float) 
     recent = recent_counts(rows, row_ages, n_items, half_life)
     overall = recent_counts(rows, row_ages, n_items, torch.inf)
     return recent.log1p() - (overall * recent.sum() / overall.sum()).log1p()
-
-
-def recency_within_users(rows: Interactions) -> Tensor:
-    """1 for a user's last row, and half as much for every few of theirs that follow one."""
-    assert rows.times is not None
-    moments = rows.times.unique(return_inverse=True)[1]
-    keys = pair_keys(rows.users, moments)
-    ordered = keys.sort().values
-    user_ends = torch.searchsorted(ordered, pair_keys(rows.users + 1, torch.zeros_like(moments)))
-    n_later = user_ends - torch.searchsorted(ordered, keys, right=True)
-    return torch.exp2((-n_later / _RECENCY_HALF_LIFE).clamp(min=-60))

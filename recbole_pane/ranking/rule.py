@@ -1,6 +1,6 @@
 """The ranking rule. docs/ranking.md explains each term.
 
-    score = a·s + (1 − a + ρ)·π + λ·recent + β·trend − γ·softplus(t′),    t′ = t + b·residual
+    score = a·s + (1 − a + ρ)·π + β·trend − γ·softplus(t′),    t′ = t + b·residual
 
 An item whose t′ reaches the cut is filtered: it scores below every kept item, but stays finite
 and in order.
@@ -27,7 +27,6 @@ class Terms:
     interest: Tensor  # s
     n_likes: Tensor | None = None  # the user's
     popularity: Tensor | None = None  # π
-    recent: Tensor | None = None  # the interest of the user's latest likes
     trend: Tensor | None = None
     disinterest: Tensor | None = None  # t
     residual: Tensor | None = None  # how much worse than t the user found the item's neighbours
@@ -43,8 +42,8 @@ class Rule:
     calibrated: bool = False  # whether δ is a probability, rather than a value of t
     neighbour_weight: float = 0.0  # b
     prior_strength: float = 0.0  # k, in a = n / (n + k) for a user with n likes
+    personal_limit: float = 1.0  # the most that a can be
     popularity_weight: float = 0.0  # ρ
-    recency_weight: float = 0.0  # λ
     trend_weight: float = 0.0  # β
     trend_half_life: float = 0.02  # as a share of all rows
 
@@ -56,23 +55,20 @@ class Rule:
 
     @property
     def has_prior(self) -> bool:
-        return bool(self.prior_strength or self.popularity_weight)
+        return bool(self.prior_strength or self.popularity_weight) or self.personal_limit < 1
 
     def personal_share(self, n_likes: Tensor) -> Tensor:
         if not self.prior_strength:
-            return torch.ones_like(n_likes)
-        return n_likes / (n_likes + self.prior_strength)
+            return torch.full_like(n_likes, self.personal_limit)
+        return (n_likes / (n_likes + self.prior_strength)).clamp_(max=self.personal_limit)
 
     def contributions(self, terms: Terms) -> dict[str, Tensor]:
         """What each term adds to the score, before the penalty for a likely dislike."""
         parts = {"interest": terms.interest}
-        share: Tensor | float = 1.0
         if terms.n_likes is not None and terms.popularity is not None:
             share = self.personal_share(terms.n_likes)
             parts["interest"] = share * terms.interest
             parts["popularity"] = (1 + self.popularity_weight - share) * terms.popularity
-        if terms.recent is not None and self.recency_weight:
-            parts["recency"] = self.recency_weight * share * terms.recent
         if terms.trend is not None and self.trend_weight:
             parts["trend"] = self.trend_weight * terms.trend
         return parts

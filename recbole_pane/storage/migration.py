@@ -9,7 +9,7 @@ _PLAIN_RANKING = {
     "popularity_weight": 0.0,
     "trend_weight": 0.0,
     "trend_half_life": 0.02,
-    "recency_weight": 0.0,
+    "personal_limit": 1.0,
     "stopping_noise": 0.0,
     "dense_size": None,
 }

@@ -109,7 +109,8 @@ class PaneTrainer(EvaluatingTrainer):
         # Taken now, since a longer run would not make the check and the choices that follow.
         training = self._training_state() if self._writer else {}
         best_so_far = self._best
-        result = self.settle(valid)
+        self.settle(valid)
+        result = self.measure(valid) if valid else None
         is_refitted = bool(self.settings.refit) and isinstance(valid_part, SignedDataset)
         if is_refitted:
             self.refit(train_data.dataset.with_valid(valid_part))
@@ -174,8 +175,8 @@ class PaneTrainer(EvaluatingTrainer):
                     training = self._training_state()
                     self._writer.write({**(self._best or training["last"]), "training": training})
 
-    def settle(self, valid: Any) -> Result | None:
-        """Go back to the best weights, and choose the rule's. Returns the validation result."""
+    def settle(self, valid: Any) -> None:
+        """Go back to the best weights, and choose the rule's."""
         progress = self.progress
         if valid and progress.epochs_done % self.eval_step:
             self._validate(valid)
@@ -183,7 +184,7 @@ class PaneTrainer(EvaluatingTrainer):
             self._best = None
             progress.best_epochs = progress.epochs_done
         if not valid:
-            return None
+            return
         if self._best:
             restore(self.model, self._best)
         self._reporter.say(
@@ -191,7 +192,6 @@ class PaneTrainer(EvaluatingTrainer):
         )
         self.model.eval()
         validation.choose_rule(self.hooks, valid, self.evaluation)
-        return self.measure(valid)
 
     def refit(self, dataset: SignedDataset) -> None:
         """Train on `dataset`: anew for the chosen epochs, or briefly from the present weights."""
