@@ -48,11 +48,13 @@ recipes:
     trend_half_life: auto       # as a share of all rows
     personal_limit: auto        # the most that taste counts, beside popularity
     train_batch_size: ~         # one step for each pass over all ratings
-    learning_rate: 0.05
-    adam_beta1: 0.8             # a whole pass needs little momentum, but with less the loss spikes
+    learning_rate: 0.1
+    adam_beta1: 0.7             # a whole pass needs little momentum, but with less the loss spikes
     epochs: 300
     eval_step: 10
-    stopping_step: 5
+    stopping_step: 2
+    stopping_noise: 1.0
+    fit_defaults: {eval_step: 5, stopping_step: 0}
   paper:
     interest_loss: bpr
     disinterest_loss: bpr

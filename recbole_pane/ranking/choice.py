@@ -22,7 +22,7 @@ DEFAULTS: dict[str, float | None] = {
     "gamma": 1.0,
     "delta": None,
     "neighbour_weight": 2.8,
-    "prior_strength": 1.0,
+    "prior_strength": 0.5,
     "popularity_weight": 0.0,
     "trend_weight": 0.0,
     "trend_half_life": 0.02,
@@ -44,6 +44,10 @@ TIME_DEFAULTS = {"trend_weight": 1.0, "personal_limit": 0.5}
 # In standard errors of the users' gains.
 NOISE = 1.645
 _FEWEST_USERS = 20
+# Of the score. A weight that changes few lists has hardly any noise, so any gain would pass.
+_LEAST_GAIN = 0.01
+# A more cautious rule prefers items that the default's candidates lack.
+_GAMMA_WITHIN_REACH = 2.0
 # The standard deviation of our belief in the default b, before any validation row.
 _NEIGHBOUR_WEIGHT_DOUBT = 0.3
 _MOST_CALIBRATION_ROWS = 200_000
@@ -70,7 +74,12 @@ def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) 
     yardstick = validation.yardstick
     held_out = earlier or validation.held_out
     lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
-    for name in ("gamma", "popularity_weight", "delta"):
+    if "gamma" in names:
+        rule = _improved(rule, {"gamma"}, lists)
+    if "gamma" in names and rule.gamma > _GAMMA_WITHIN_REACH:
+        lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
+        rule = _improved(rule, {"gamma"}, lists)
+    for name in ("popularity_weight", "delta"):
         rule = _improved(rule, {name}.intersection(names), lists)
     if "prior_strength" in names:
         lists.append(newcomer_candidates(scorer, rule, held_out, yardstick, validation.seed))
@@ -127,7 +136,8 @@ def best_beyond_noise(values: Tensor) -> int:
         return 0
     means = gains.mean(1)
     errors = gains.std(1) / gains.shape[1] ** 0.5
-    return int(torch.where(means > NOISE * errors, means, 0).argmax())
+    hurdles = (NOISE * errors).clamp(min=_LEAST_GAIN * values[0].nanmean().abs())
+    return int(torch.where(means > hurdles, means, 0).argmax())
 
 
 def _neighbour_weight(ranker: Ranker, held_out: HeldOut) -> float:

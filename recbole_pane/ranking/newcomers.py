@@ -14,8 +14,8 @@ from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Known
 from recbole_pane.ranking.stage import Ranker
 
-_LENGTHS = (1, 3, 10)
-_MOST_USERS = 1500
+_LENGTHS = (1, 2, 4)
+_MOST_USERS = 2400
 _SOFTMAX_KEYS = 512
 
 
