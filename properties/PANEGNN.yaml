@@ -5,7 +5,7 @@ embedding_size: 64              # of the interest embeddings
 train_neg_sample_args: ~        # the losses draw their own items
 
 # interest_loss: softmax
-temperature: 0.16               # τ
+temperature: auto               # τ; auto is 0.16, or 0.13 for a log with no dislikes
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
 seen_weight: 0.1                # the same for an item that was only seen
 activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
@@ -53,7 +53,7 @@ recipes:
     epochs: 300
     eval_step: 10
     stopping_step: 2
-    stopping_noise: 1.0
+    stopping_noise: 1.645
     fit_defaults: {eval_step: 5, stopping_step: 0}
   paper:
     interest_loss: bpr

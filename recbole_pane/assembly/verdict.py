@@ -16,6 +16,8 @@ from recbole_pane.training.trainer import PaneTrainer
 
 logger = getLogger(__name__)
 
+_MOST_USERS = 2000
+
 
 class Figure(TypedDict, total=False):
     rows: str  # "random" or "latest"
@@ -43,6 +45,7 @@ def validation_figures(trainer: PaneTrainer, valid: Any) -> list[Figure]:
 
 
 def _figure(rows: str, ranker: Ranker, held_out: HeldOut, yardstick: Yardstick) -> Figure:
+    held_out = held_out.sample(_MOST_USERS, 0)
     own, popular = (
         yardstick.of(judge_ranker(each, held_out, yardstick.k))
         for each in (ranker, baselines.popularity(ranker.scorer.known))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.data.weights import interest_weights
 from recbole_pane.errors import PaneError
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.hooks import DataSize, MemoryNeed, ParameterGroup
@@ -51,9 +52,10 @@ class PANEGNN(ScoringModel, LightGCN):
     def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
         settings = self.settings
-        self.rule = settings.starting_rule()
         self.open_choices = settings.open_choices()
         has_dislikes = bool((dataset.rows.signs == DISLIKE).any())
+        self.rule = settings.starting_rule(has_dislikes)
+        self.temperature = settings.temperature_for(has_dislikes)
         self.has_disinterest = settings.has_disinterest and (
             has_dislikes or not settings.has_interest
         )
@@ -84,7 +86,9 @@ class PANEGNN(ScoringModel, LightGCN):
             )
         graph = self.graph_of(rows)
         self.objective = Objective(settings, rows, graph)
-        self.norm_adj_matrix = graph.subgraph(rows.signs == LIKE).normalised()
+        liked = rows.signs == LIKE
+        strengths = None if rows.weights is None else interest_weights(rows, 0.0, 0.0)[liked]
+        self.norm_adj_matrix = graph.subgraph(liked).normalised(strengths)
         if self.has_disinterest:
             dislikes = graph.subgraph(rows.signs == DISLIKE)
             self.dislikes = dislikes.normalised()
@@ -161,7 +165,7 @@ class PANEGNN(ScoringModel, LightGCN):
         nodes = self.interest(self._in_precision(self.norm_adj_matrix))
         if self.settings.interest_loss == "bpr":
             return nodes
-        return unit(nodes) * self.settings.temperature**-0.5
+        return unit(nodes) * self.temperature**-0.5
 
     def embed_disinterest(self) -> Tensor:
         """The disinterest vectors of the users and then the items, without their biases."""

@@ -14,6 +14,11 @@ from recbole_pane.settings.schema import DropRate, Layers, Temperature, Width
 
 Weight = NonNegativeFloat | Literal["auto"]
 
+_TEMPERATURE = 0.16
+_TEMPERATURE_OF_A_LOG = 0.13
+# With no item biases from dislikes to carry it, the cosine loses some popularity.
+_POPULARITY_WEIGHT_OF_A_LOG = 0.15
+
 _OF_THE_FILTER = ("gamma", "delta", "neighbour_weight")
 _OF_INTEREST_RANKING = (
     *("prior_strength", "popularity_weight"),
@@ -53,7 +58,7 @@ class PANEGNNSettings(SiReNSettings):
     dense_rate: PositiveFloat
     initialisation: Literal["spectral", "xavier"]
 
-    temperature: Temperature
+    temperature: Temperature | Literal["auto"]
     dislike_weight: NonNegativeFloat
     seen_weight: NonNegativeFloat
     activity_power: Annotated[float, Field(ge=0, le=1)]
@@ -134,14 +139,21 @@ class PANEGNNSettings(SiReNSettings):
         idle = self.without_effect()
         return tuple(n for n in DEFAULTS if getattr(self, n) == "auto" and n not in idle)
 
-    def starting_rule(self) -> Rule:
+    def starting_rule(self, has_dislikes: bool) -> Rule:
         idle = self.without_effect()
         weights: dict[str, Any] = {n: getattr(self, n) for n in DEFAULTS if n not in idle}
         weights |= {name: DEFAULTS[name] for name in self.open_choices()}
+        if "popularity_weight" in self.open_choices() and not has_dislikes:
+            weights["popularity_weight"] = _POPULARITY_WEIGHT_OF_A_LOG
         if self.variant == "A":
             # It has no interest score, and ranks by the lack of disinterest alone.
             weights["gamma"] = 1.0
         return Rule(calibrated=self.is_calibrated, **weights)
+
+    def temperature_for(self, has_dislikes: bool) -> float:
+        if self.temperature != "auto":
+            return self.temperature
+        return _TEMPERATURE if has_dislikes else _TEMPERATURE_OF_A_LOG
 
     def losses(self) -> Losses:
         values = {field.name: getattr(self, field.name) for field in fields(Losses)}

@@ -1,6 +1,6 @@
 """A short list for each validation user, on which any number of rules are judged cheaply."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import torch
@@ -48,14 +48,13 @@ class Candidates:
         length = min(yardstick.k + _CANDIDATES, scorer.n_items)
         lists = ranker.top(users, length, Mask.of(held_out.masked, users))
         everything = replace(ranker.rule, popularity_weight=1.0, delta=None)
-        blocks = [
-            scorer.terms(users[block], everything, ListedCells.in_rows(lists.items[block]))
-            for block in ranker.blocks(len(users))
-        ]
+        flat = Ranker(scorer, everything).listed_terms(
+            users, ListedCells.in_rows(lists.items).pattern
+        )
         terms = {
-            name: torch.cat([getattr(block, name) for block in blocks]).view_as(lists.items)
-            for name in (field.name for field in fields(Terms))
-            if isinstance(getattr(blocks[0], name), Tensor)
+            name: term.view_as(lists.items)
+            for name, term in vars(flat).items()
+            if isinstance(term, Tensor)
         }
         hits = Hits.of(held_out, users, lists.items)
         # Larger than any difference between two scores, and small enough to keep their order.

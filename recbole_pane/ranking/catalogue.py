@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -12,6 +13,9 @@ from recbole_pane.nn.pane.vectors import Vectors
 from recbole_pane.ranking import priors
 from recbole_pane.ranking.neighbours import Neighbours
 from recbole_pane.ranking.rule import Rule
+
+if TYPE_CHECKING:
+    from recbole_pane.ranking.integer_products import IntegerItems
 
 _PRESENT_SHARE = 0.05
 
@@ -85,6 +89,16 @@ class FoldedItems:
         return torch.linalg.vector_norm(self.vectors, dim=1).max()
 
     @cached_property
-    def stacked(self) -> Tensor:
+    def alone(self) -> "IntegerItems":
+        return _as_integers(self.vectors)
+
+    @cached_property
+    def with_disinterest(self) -> "IntegerItems":
         assert self.disinterest is not None
-        return torch.cat([self.vectors, self.disinterest], dim=1)
+        return _as_integers(torch.cat([self.vectors, self.disinterest], dim=1))
+
+
+def _as_integers(vectors: Tensor) -> "IntegerItems":
+    from recbole_pane.ranking.integer_products import IntegerItems
+
+    return IntegerItems(vectors)

@@ -7,10 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.signs import DISLIKE
+from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.candidates import Candidates, Yardstick
 from recbole_pane.ranking.newcomers import newcomer_candidates
 from recbole_pane.ranking.pane_scorer import PaneScorer
@@ -33,7 +35,7 @@ OPTIONS: dict[str, tuple[float | None, ...]] = {
     "delta": (None, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5),
     # Beyond 3, one like brings hardly any of its neighbours.
     "prior_strength": (0.25, 0.5, 1.0, 2.0, 3.0),
-    "popularity_weight": (0.0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0),
+    "popularity_weight": (0.0, 0.15, 0.35, 0.6, 1.0),
     "trend_weight": (0.0, 0.5, 1.0, 1.5, 2.0),
     "trend_half_life": (0.005, 0.01, 0.02, 0.04),
     "personal_limit": (1.0, 0.7, 0.5, 0.35),
@@ -142,16 +144,15 @@ def best_beyond_noise(values: Tensor) -> int:
 
 def _neighbour_weight(ranker: Ranker, held_out: HeldOut) -> float:
     """By logistic regression, drawn towards the default."""
-    rows = held_out.signed_rows[:_MOST_CALIBRATION_ROWS]
+    n_users = len(held_out.users) * _MOST_CALIBRATION_ROWS // len(held_out.signed.rows)
+    held_out = held_out.sample(max(1, n_users), 0)
+    rows = held_out.signed_rows
+    offsets = functional.pad(held_out.signed.sizes[held_out.users].cumsum(0), (1, 0))
+    terms = ranker.listed_terms(held_out.users, SparsePattern(offsets, rows.items))
+    assert terms.disinterest is not None and terms.residual is not None
     default = ranker.rule.neighbour_weight
-    plain, shifted = (
-        Ranker(ranker.scorer, replace(ranker.rule, neighbour_weight=weight))
-        .pairs(rows.users.long(), rows.items)
-        .disinterest
-        for weight in (0.0, 1.0)
-    )
-    assert plain is not None and shifted is not None
-    residuals = (shifted - plain).double()
+    plain = terms.disinterest
+    residuals = terms.residual.double()
     disliked = (rows.signs == DISLIKE).double()
     precision = _NEIGHBOUR_WEIGHT_DOUBT**-2
     weight = default

@@ -21,7 +21,7 @@ SHRINKAGE = 0.1  # a neighbour of this weight counts half
 # A larger catalogue is searched by clusters, each against the clusters around it.
 _MOST_EXACT_ITEMS = 6000
 _CLUSTER_SIZE = 256
-_SEARCHED_ITEMS = 3000
+_SEARCHED_ITEMS = 2000
 
 
 def nearest_items(vectors: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -1,9 +1,6 @@
 """The ranking's inner loops on a CPU. The tests hold them to the dense rule."""
 
 import math
-import threading
-from collections.abc import Callable
-from typing import Any
 
 import numba
 import numpy as np
@@ -12,48 +9,17 @@ from torch import Tensor
 
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
+from recbole_pane.ranking.jit import Arrays, as_arrays, compiled, launch
 from recbole_pane.ranking.neighbours import SHRINKAGE
 
 _RUN = 32
-# Numba's fallback thread pool aborts if two callers enter it at once.
-_ONE_CALLER = threading.Lock()
-
-Arrays = tuple[np.ndarray, ...]
-
-
-def _compiled(parallel: bool = False) -> Callable[[Any], Any]:
-    def compile_function(function: Any) -> Any:
-        options: Any = {"parallel": parallel, "nogil": True, "fastmath": {"reassoc", "contract"}}
-        try:
-            return numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # no folder can be written to
-            return numba.njit(**options)(function)
-
-    return compile_function
-
-
-def _run(serial: Any, parallel: Any, *arguments: object) -> None:
-    """On PyTorch's number of threads. With one, no thread pool is touched."""
-    n_threads = torch.get_num_threads()
-    if n_threads == 1:
-        serial(0, 1, *arguments)
-        return
-    with _ONE_CALLER:
-        numba.set_num_threads(min(n_threads, vars(numba.config)["NUMBA_NUM_THREADS"]))
-        # Numba shares OpenMP with PyTorch, and resets its thread count on starting.
-        torch.set_num_threads(n_threads)
-        parallel(n_threads, *arguments)
-
-
-def _arrays(*tensors: Tensor) -> Arrays:
-    return tuple(tensor.contiguous().numpy() for tensor in tensors)
 
 
 def _sparse(matrix: SparseMatrix) -> Arrays:
-    return _arrays(matrix.pattern.offsets, matrix.pattern.columns, matrix.values)
+    return as_arrays(matrix.pattern.offsets, matrix.pattern.columns, matrix.values)
 
 
-@_compiled()
+@compiled()
 def _sum_residuals(
     row: int, rated: Arrays, kernel: Arrays, sums: np.ndarray, touched: np.ndarray
 ) -> int:
@@ -74,12 +40,12 @@ def _sum_residuals(
     return n_touched
 
 
-@_compiled()
+@compiled()
 def _mean_residual(sums: np.ndarray, item: int) -> float:
     return sums[item, 0] / (sums[item, 1] + np.float32(SHRINKAGE))
 
 
-@_compiled()
+@compiled()
 def _listed(first: int, step: int, rated: Arrays, kernel: Arrays, cells: Arrays) -> None:
     offsets, items, means = cells
     sums = np.zeros((len(kernel[0]), 2), np.float32)
@@ -92,7 +58,7 @@ def _listed(first: int, step: int, rated: Arrays, kernel: Arrays, cells: Arrays)
             sums[item, 0] = sums[item, 1] = 0
 
 
-@_compiled(parallel=True)
+@compiled(parallel=True)
 def _listed_in_parallel(n_threads: int, rated: Arrays, kernel: Arrays, cells: Arrays) -> None:
     for thread in numba.prange(n_threads):
         _listed(np.int64(thread), n_threads, rated, kernel, cells)
@@ -100,12 +66,12 @@ def _listed_in_parallel(n_threads: int, rated: Arrays, kernel: Arrays, cells: Ar
 
 def listed_residuals(residuals: SparseMatrix, kernel: SparseMatrix, cells: SparsePattern) -> Tensor:
     means = torch.empty(len(cells.columns))
-    listed = _arrays(cells.offsets, cells.columns, means)
-    _run(_listed, _listed_in_parallel, _sparse(residuals), _sparse(kernel), listed)
+    listed = as_arrays(cells.offsets, cells.columns, means)
+    launch(_listed, _listed_in_parallel, _sparse(residuals), _sparse(kernel), listed)
     return means
 
 
-@_compiled()
+@compiled()
 def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> float:
     total = np.float32(0)
     for column in range(left.shape[1]):
@@ -113,7 +79,7 @@ def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> float:
     return total
 
 
-@_compiled()
+@compiled()
 def _search(
     first: int, step: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
 ) -> None:
@@ -157,7 +123,7 @@ def _search(
             sums[item, 0] = sums[item, 1] = 0
 
 
-@_compiled(parallel=True)
+@compiled(parallel=True)
 def _search_in_parallel(
     n_threads: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
 ) -> None:
@@ -171,7 +137,7 @@ def search_under_bounds(
     """Each user's best k, from the exact scores of only those items whose bound is high enough."""
     scores = torch.full((residuals.n_rows, k), -torch.inf)
     items = torch.zeros_like(scores, dtype=torch.long)
-    arrays = _arrays(*dense, scores, items)
+    arrays = as_arrays(*dense, scores, items)
     rule = np.array(weights, np.float32)
-    _run(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
+    launch(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
     return scores, items

@@ -1,4 +1,4 @@
-"""PANE-GNN's exact top k on a CPU, at the cost of one matrix product whatever the rule's weights.
+"""PANE-GNN's exact top k on a CPU, at the cost of one rough product whatever the rule's weights.
 
 softplus is convex, so its tangent at any point lies below it. With the tangent in its place, the
 score is a dot product that is never too low, and only items whose bound could make the list are
@@ -18,7 +18,6 @@ from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule
 
 LONGEST_LIST = 400  # a longer one is slow to keep in order
-_ROUNDING = 2e-6  # of a score's span
 
 
 class FoldedUsers(NamedTuple):
@@ -49,15 +48,15 @@ def pruned_top(
         weights = [0.0, torch.inf, 0.0]
     if weights[0]:
         slopes, tangents = _tangents(user_dislikes, catalogue.mean_disinterest, rule.gamma)
-        tangents[:, -2] += _ROUNDING * users.spans
-        bounds = torch.cat([users.vectors, tangents], dim=1) @ folded.stacked.T
+        bounds = folded.with_disinterest.upper_bounds(torch.cat([users.vectors, tangents], dim=1))
     else:
-        bounds = users.vectors @ items.T
+        bounds = folded.alone.upper_bounds(users.vectors)
     if residuals is None:
         residuals = kernel = _empty(len(bounds))
     else:
         kernel = catalogue.neighbours.by_neighbour
-    dense = [mask.apply_(bounds), users.vectors, items, user_dislikes, item_dislikes]
+    mask.apply_(bounds[:, : len(items)])
+    dense = [bounds, users.vectors, items, user_dislikes, item_dislikes]
     return search_under_bounds(residuals, kernel, [*dense, slopes, users.spans], weights, k)
 
 

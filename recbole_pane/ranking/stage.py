@@ -1,19 +1,21 @@
 """The one ranking stage, for the evaluator, the choice of the rule, serving and `explain`."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from recbole_pane.allocator import reserved_heap
 from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.item_scorers import DenseItemScorer, SparseItemScorer
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.pane_scorer import PaneScorer
-from recbole_pane.ranking.rule import Rule, Scores
+from recbole_pane.ranking.rule import Rule, Scores, Terms
 from recbole_pane.ranking.scorer import Known, PopularityScorer, Scorer, VectorScorer
 
 _SCORERS: list[type[Scorer]] = [
@@ -54,10 +56,13 @@ class Ranker:
     @torch.no_grad()
     def top(self, users: Tensor, k: int, mask: Mask) -> TopLists:
         """The best `k` items that `mask` leaves for each of `users`."""
-        lists = [
-            self.scorer.top(users[block], self.rule, k, mask[block], len(users))
-            for block in self.blocks(len(users))
-        ]
+        blocks = list(self.blocks(len(users)))
+        block_bytes = 4 * self.scorer.n_items * len(users[blocks[0]])
+        with reserved_heap(4 * block_bytes) if len(blocks) > 1 else nullcontext():
+            lists = [
+                self.scorer.top(users[block], self.rule, k, mask[block], len(users))
+                for block in blocks
+            ]
         scores, items = zip(*lists, strict=True)
         return TopLists(torch.cat(scores), torch.cat(items))
 
@@ -74,13 +79,16 @@ class Ranker:
     @torch.no_grad()
     def listed(self, users: Tensor, items: SparsePattern) -> Scores:
         """The scores of each user's row of `items`, flat."""
-        scores = [
-            self.scorer.scores(users[block], self.rule, ListedCells(_rows_of(items, block)))
+        return self.rule.apply(self.listed_terms(users, items))
+
+    @torch.no_grad()
+    def listed_terms(self, users: Tensor, items: SparsePattern) -> Terms:
+        blocks = [
+            self.scorer.terms(users[block], self.rule, ListedCells(_rows_of(items, block)))
             for block in self.blocks(len(users))
         ]
-        totals = torch.cat([total for total, _ in scores])
-        disinterest = [each for _, each in scores if each is not None]
-        return Scores(totals, torch.cat(disinterest) if disinterest else None)
+        present = [name for name, term in vars(blocks[0]).items() if isinstance(term, Tensor)]
+        return Terms(**{name: torch.cat([vars(each)[name] for each in blocks]) for name in present})
 
 
 def _rows_of(pattern: SparsePattern, rows: slice) -> SparsePattern:
