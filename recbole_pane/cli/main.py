@@ -4,8 +4,11 @@ import argparse
 import logging
 import sys
 
-from recbole_pane.cli import experiment_commands, serving_commands
+from recbole_pane.cli import experiment_commands, model_commands, serving_commands
 from recbole_pane.cli.arguments import add_version_option, exit_status
+
+# Only these tell the user how a command is going. The rest of the log is a researcher's.
+_SPEAKERS = ("cli", "experiments.fit", "assembly", "serving")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -14,6 +17,7 @@ def main(argv: list[str] | None = None) -> int:
     )
     add_version_option(parser)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    model_commands.add_to(commands)
     serving_commands.add_to(commands)
     experiment_commands.add_to(commands)
     arguments, rest = parser.parse_known_args(sys.argv[1:] if argv is None else argv)
@@ -24,8 +28,8 @@ def main(argv: list[str] | None = None) -> int:
         )
     arguments.settings = rest
     logging.basicConfig(format="%(message)s")
-    for name in ("recbole_pane.experiments.fit", "recbole_pane.assembly"):
-        logging.getLogger(name).setLevel(arguments.log_level)
+    for name in _SPEAKERS:
+        logging.getLogger(f"recbole_pane.{name}").setLevel(arguments.log_level)
     return exit_status(parser.prog, lambda: arguments.command(arguments))
 
 

@@ -1,188 +1,145 @@
-"""The engineer's commands: from a file of ratings to recommendations."""
+"""The commands that ask a model for answers."""
 
 import logging
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import recbole_pane
-from recbole_pane.cli.arguments import (
-    add_command,
-    add_settings_options,
-    chosen,
-    config_files,
-    free_settings,
+from recbole_pane.cli.arguments import add_command, chosen
+from recbole_pane.cli.reading_options import add_reading_options, reading_options
+from recbole_pane.cli.serving_options import (
+    add_length,
+    add_model,
+    add_output,
+    add_rule_options,
+    add_titles,
+    check_output,
+    emit,
+    inputs_of,
+    load_recommender,
 )
-from recbole_pane.files import check_writable
-from recbole_pane.text import for_terminal
+from recbole_pane.errors import PaneError
 
-_LAYOUT: dict[str, dict[str, Any]] = {
-    "user": {"help": "the user column: its name, or its position from 1"},
-    "item": {"help": "the item column"},
-    "rating": {"help": "the rating column"},
-    "time": {"help": "the time column, or none"},
-    "preset": {"help": "movielens, amazon, yelp, kuairec or book-crossing"},
-    "separator": {"help": "between cells, such as ';', tab or space"},
-    "encoding": {"help": "such as cp1252 or utf-16 (default: utf-8)"},
-    "decimal": {"help": "the decimal mark: a point or a comma"},
-    "date_format": {"help": "such as %%d/%%m/%%Y"},
-    "unrated": {"type": float, "help": "a rating that means not rated"},
-    "like_threshold": {"type": float, "help": "the lowest rating that is a like"},
-    "dislike_threshold": {"type": float, "help": "the highest rating that is a dislike"},
-}
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-def import_file(arguments: Namespace) -> None:
-    """Turn a file of ratings into a RecBole data set."""
-    account = recbole_pane.import_ratings(
-        arguments.file, arguments.name, arguments.data_path, **chosen(arguments, *_LAYOUT)
-    )
-    print(*map(for_terminal, account), sep="\n")
-
-
-def fit(arguments: Namespace) -> None:
-    """Train a model on all of a file's ratings, and save it."""
-    settings = free_settings(arguments.settings) | chosen(arguments, *_LAYOUT)
-    recbole_pane.fit(
-        arguments.file,
-        arguments.output,
-        config_files(arguments),
-        settings,
-        model=arguments.model_name,
-    )
+_OF_RANKING = ("gamma", "delta", "unknown")
+_OF_IGMC = ("extend", "scale", "uncalibrated", "picture")
+_ENCODING_HELP = "of the titles, such as cp1252 (default: utf-8)"
 
 
 def recommend(arguments: Namespace) -> None:
     """List the best unrated items for some users, all users, or new users."""
-    from recbole_pane.data.reading.lists import read_id_list
-
-    lists = {
-        name: read_id_list(path, arguments.encoding)
-        for name, path in chosen(arguments, "allow", "deny").items()
-    }
-    options = chosen(arguments, "history", "strict", "gamma", "delta", "unknown", *_LAYOUT)
-    recommender = recbole_pane.Recommender.load(arguments.model, arguments.device)
-    _emit(
+    if not (arguments.all_users or chosen(arguments, "users", "history", "candidates")):
+        raise PaneError("Say whom to serve: --users, --all-users, --history or --candidates.")
+    options = chosen(arguments, "history", "candidates", "allow", "deny", "title")
+    options |= chosen(arguments, "include_rated", "strict", *_OF_RANKING)
+    options |= reading_options(arguments)
+    emit(
         arguments,
-        recommender.stream(
-            arguments.users, arguments.k, titles=_titles(arguments), **lists, **options
+        lambda: load_recommender(arguments).stream(
+            arguments.users, arguments.k, titles=arguments.items, **options
         ),
     )
 
 
-def explain(arguments: Namespace) -> None:
-    """Say why an item is shown to a user, or filtered."""
-    from recbole_pane.serving.output import aligned
-
-    recommender = recbole_pane.Recommender.load(arguments.model, arguments.device)
-    why = recommender.explain(
-        arguments.user,
-        arguments.item,
-        arguments.k,
-        titles=_titles(arguments),
-        **chosen(arguments, "gamma", "delta"),
+def similar(arguments: Namespace) -> None:
+    """List the items that are most like some others."""
+    options = {"titles": arguments.items} | chosen(arguments, "title", "encoding")
+    emit(
+        arguments,
+        lambda: [load_recommender(arguments).similar(arguments.to, arguments.k, **options)],
     )
-    if arguments.picture:
-        check_writable(arguments.picture, arguments.model, arguments.items)
-        why.draw(arguments.picture)
-    print(for_terminal(f"For user {why.user}, item {why.item['item_id'][0]} is {why.verdict}."))
-    sections = {
-        "The item": why.item,
-        "Likes that support it": why.support,
-        "Dislikes that weigh against it": why.against,
-    }
-    for heading, table in sections.items():
-        print(f"\n{heading}:", *(aligned([table]) if len(table) else ["none"]), sep="\n")
-
-
-def export(arguments: Namespace) -> None:
-    """Write the user and item vectors, for a nearest-neighbour index."""
-    check_writable(arguments.output, arguments.model)
-    recbole_pane.Recommender.load(arguments.model, "cpu").export(arguments.output)
 
 
 def predict(arguments: Namespace) -> None:
-    """Predict ratings with an IGMC model, for unseen users, items and data sets too."""
-    predictor = recbole_pane.RatingPredictor.load(arguments.model, arguments.device)
-    options = chosen(arguments, "history", "extend", "scale", "calibrate", "picture", *_LAYOUT)
-    _emit(arguments, (predictor.predict(pairs, **options) for pairs in [arguments.pairs]))
+    """Score given pairs of a user and an item, or with IGMC predict their ratings."""
+    emit(arguments, lambda: [_predictions(arguments)])
 
 
-def _titles(arguments: Namespace) -> Any:
-    from recbole_pane.data.reading.lists import read_titles
+def _predictions(arguments: Namespace) -> "pd.DataFrame":
+    from recbole_pane.machine import choose_device
+    from recbole_pane.serving.contents import predicts_ratings, read_for_serving
 
-    return arguments.items and read_titles(arguments.items, arguments.encoding, arguments.title)
+    device = choose_device(arguments.device)
+    contents = read_for_serving(arguments.model)
+    is_igmc = predicts_ratings(contents)
+    for name in chosen(arguments, *(_OF_RANKING if is_igmc else _OF_IGMC)):
+        raise PaneError(f"--{name} has no effect on the model {contents['config']['model']}.")
+    options = chosen(arguments, "history", *_OF_RANKING, *_OF_IGMC) | reading_options(arguments)
+    if not is_igmc:
+        return recbole_pane.Recommender(contents, device).predict(arguments.pairs, **options)
+    if arguments.picture is not None:
+        check_output(arguments.picture, "picture", *inputs_of(arguments))
+    options["calibrate"] = not options.pop("uncalibrated", False)
+    return recbole_pane.RatingPredictor(contents, device).predict(arguments.pairs, **options)
 
 
-def _emit(arguments: Namespace, tables: Iterable[Any]) -> None:
-    from recbole_pane.serving.output import format_of, save_tables, write_tables
-
-    if arguments.output is None:
-        write_tables(tables, sys.stdout.buffer, arguments.format or "table", arguments.raw)
-        sys.stdout.buffer.flush()
-        return
-    check_writable(
-        arguments.output,
-        *chosen(arguments, "model", "history", "pairs", "items", "allow", "deny").values(),
+def explain(arguments: Namespace) -> None:
+    """Say why an item is shown to a user, or filtered."""
+    if arguments.picture is not None:
+        check_output(arguments.picture, "picture", *inputs_of(arguments))
+    why = load_recommender(arguments).explain(
+        arguments.user,
+        arguments.item,
+        arguments.k,
+        titles=arguments.items,
+        **chosen(arguments, "gamma", "delta", "title", "encoding"),
     )
-    save_tables(
-        tables, arguments.output, arguments.format or format_of(arguments.output), arguments.raw
-    )
+    if arguments.picture is not None:
+        why.draw(arguments.picture)
+    print(why)
 
 
-def _add_layout(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("how to read the ratings, where it is not plain")
-    for name, details in _LAYOUT.items():
-        group.add_argument(f"--{name}", **details)
-
-
-def _add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model file")
-    parser.add_argument("--device", help="cpu or cuda (default: a GPU, if there is one)")
-
-
-def _add_ranking(parser: ArgumentParser) -> None:
-    _add_model(parser)
-    parser.add_argument("-k", type=int, default=10, help="the length of a list (default: 10)")
-    parser.add_argument("--gamma", type=float, help="how much a likely dislike lowers a score")
-    parser.add_argument("--delta", type=float, help="filter items from this dislike probability up")
-    parser.add_argument("--items", metavar="FILE", help="a file of item ids and titles")
-    parser.add_argument("--title", help="its title column: a name, or a position from 1")
-
-
-def _add_output(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (default: the terminal)"
-    )
-    parser.add_argument("--format", choices=["table", "csv", "tsv", "jsonl", "parquet"])
-    parser.add_argument(
-        "--raw", action="store_true", help="in CSV, leave cells that look like formulas as they are"
-    )
-    _add_layout(parser)
+def serve(arguments: Namespace) -> None:
+    """Answer requests over HTTP, and take up the model file whenever it is replaced."""
+    try:
+        from recbole_pane.serving.http.server import run_server
+    except ModuleNotFoundError as error:
+        raise PaneError(f"serve needs {error.name}: pip install 'recbole-pane[serve]'.") from error
+    run_server(arguments.model, arguments.host, arguments.port, arguments.device)
 
 
 def add_to(commands: Any) -> None:
-    parser = add_command(commands, "import", import_file)
-    parser.add_argument("file", metavar="FILE")
-    parser.add_argument("--name", required=True, help="the data set's name")
-    parser.add_argument(
-        "--data_path", default="dataset", help="its parent folder (default: dataset)"
-    )
-    _add_layout(parser)
+    _add_recommend_options(add_command(commands, "recommend", recommend))
+    _add_predict_options(add_command(commands, "predict", predict))
 
-    parser = add_command(commands, "fit", fit, logging.INFO)
-    parser.add_argument("file", metavar="FILE")
-    parser.add_argument("--output", required=True, metavar="MODEL")
-    parser.add_argument(
-        "--model", dest="model_name", default="PANEGNN", choices=["PANEGNN", "IGMC"]
-    )
-    add_settings_options(parser)
-    _add_layout(parser)
+    parser = add_command(commands, "similar", similar)
+    add_model(parser)
+    parser.add_argument("--to", required=True, nargs="+", action="extend", metavar="ID")
+    add_length(parser)
+    add_titles(parser)
+    parser.add_argument("--encoding", help=_ENCODING_HELP)
+    add_output(parser)
 
-    parser = add_command(commands, "recommend", recommend)
-    _add_ranking(parser)
-    whom = parser.add_mutually_exclusive_group(required=True)
+    parser = add_command(commands, "explain", explain)
+    add_model(parser)
+    parser.add_argument("--user", required=True, metavar="ID")
+    parser.add_argument("--item", metavar="ID", help="default: the first recommendation")
+    parser.add_argument(
+        "--picture", "--output", metavar="FILE", help="draw the user as .png, .svg or .pdf"
+    )
+    add_length(parser)
+    add_rule_options(parser)
+    add_titles(parser)
+    parser.add_argument("--encoding", help=_ENCODING_HELP)
+
+    parser = add_command(commands, "serve", serve, logging.INFO)
+    add_model(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="default: this machine alone")
+    parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
+
+
+def _add_unknown(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--unknown", choices=["error", "popular"], help="what an unknown user gets (default: error)"
+    )
+
+
+def _add_recommend_options(parser: ArgumentParser) -> None:
+    add_model(parser)
+    whom = parser.add_mutually_exclusive_group()
     whom.add_argument(
         "--users",
         nargs="+",
@@ -194,48 +151,43 @@ def add_to(commands: Any) -> None:
     whom.add_argument(
         "--history", metavar="FILE", help="ratings of new users, or new ratings of known ones"
     )
+    add_length(parser)
+    for name, meaning in (
+        ("candidates", "users and items: rank only each user's own"),
+        ("allow", "only these items; with a user column, each user's own"),
+        ("deny", "never these items; with a user column, each user's own"),
+    ):
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=meaning)
+    parser.add_argument("--include_rated", action="store_true", help="list rated items too")
     parser.add_argument("--strict", action="store_true", help="leave filtered items out")
-    parser.add_argument("--allow", metavar="FILE", help="only these items, one id a line")
-    parser.add_argument("--deny", metavar="FILE", help="never these items, one id a line")
-    parser.add_argument(
-        "--unknown", choices=["error", "popular"], help="what an unknown user gets (default: error)"
-    )
-    _add_output(parser)
+    _add_unknown(parser)
+    add_rule_options(parser)
+    add_titles(parser)
+    add_output(parser)
+    add_reading_options(parser)
 
-    parser = add_command(commands, "explain", explain)
-    _add_ranking(parser)
-    parser.add_argument("--user", required=True, metavar="ID")
-    parser.add_argument("--item", metavar="ID", help="default: the first recommendation")
-    parser.add_argument(
-        "--picture", "--output", metavar="FILE", help="draw the user as .png, .svg or .pdf"
-    )
-    parser.add_argument("--encoding", **_LAYOUT["encoding"])
 
-    parser = add_command(commands, "export", export)
-    parser.add_argument("model", metavar="MODEL")
-    parser.add_argument("--output", required=True, metavar="NPZ")
-
-    parser = add_command(commands, "predict", predict)
-    _add_model(parser)
+def _add_predict_options(parser: ArgumentParser) -> None:
+    add_model(parser)
     parser.add_argument(
         "--pairs", required=True, metavar="FILE", help="the users and items to predict"
     )
     parser.add_argument(
         "--history", metavar="FILE", help="known ratings (default: those trained on)"
     )
-    parser.add_argument(
-        "--extend", action="store_true", help="add the history to the ratings trained on"
-    )
-    parser.add_argument(
-        "--uncalibrated",
-        dest="calibrate",
-        action="store_false",
-        help="do not rescale the output to suit the history",
-    )
-    parser.add_argument(
+    _add_unknown(parser)
+    add_rule_options(parser)
+    igmc = parser.add_argument_group("IGMC")
+    for name, meaning in (
+        ("extend", "add the history to the ratings trained on"),
+        ("uncalibrated", "do not rescale the output to suit the history"),
+    ):
+        igmc.add_argument(f"--{name}", action="store_true", default=None, help=meaning)
+    igmc.add_argument(
         "--scale", nargs=2, type=float, metavar=("LOW", "HIGH"), help="of the history's ratings"
     )
-    parser.add_argument(
+    igmc.add_argument(
         "--picture", metavar="FILE", help="draw the subgraphs of the extreme predictions"
     )
-    _add_output(parser)
+    add_output(parser)
+    add_reading_options(parser)

@@ -87,15 +87,24 @@ class Ids:
     def __len__(self) -> int:
         return len(self._texts)
 
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Ids":
+        """Numbers from 1 for these distinct `texts`."""
+        return cls(pa.array(["", *texts], pa.large_string()))
+
+    @cached_property
+    def _spellings(self) -> list[str]:
+        return self._texts.tolist()
+
     @cached_property
     def _number_of(self) -> dict[str, int]:
-        return {text: number for number, text in enumerate(self._texts[1:].tolist(), 1)}
+        return {text: number for number, text in enumerate(self._spellings[1:], 1)}
 
     @cached_property
     def _typed(self) -> ExtensionArray:
         if self.kind == "text":
             return self._texts
-        return typed_ids(["0", *self._texts[1:].tolist()], self.kind)
+        return typed_ids(["0", *self._spellings[1:]], self.kind)
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
         """The number of each of `ids`, or UNKNOWN.
@@ -123,3 +132,10 @@ class Ids:
     def texts(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, as text."""
         return self._texts.take(numbers)
+
+    def as_known(self, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+        """The number of each of `ids`, and its text as it is spelt here if it is known."""
+        numbers = self.numbers(ids)
+        known = self._spellings
+        pairs = zip(numbers.tolist(), ids, strict=True)
+        return numbers, [known[number] if number else text for number, text in pairs]

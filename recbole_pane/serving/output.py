@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file
+from recbole_pane.files import PathLike, atomic_file, is_stream
 from recbole_pane.text import for_spreadsheet, for_terminal
 
 FORMATS = ("table", "csv", "tsv", "jsonl", "parquet")
@@ -18,6 +18,8 @@ FORMATS = ("table", "csv", "tsv", "jsonl", "parquet")
 
 def format_of(path: PathLike) -> str:
     kind = Path(path).suffix[1:].lower()
+    if not kind and is_stream(path):
+        return "csv"
     kind = {"json": "jsonl", "ndjson": "jsonl", "txt": "table"}.get(kind, kind)
     if kind not in FORMATS:
         raise PaneError(

@@ -1,17 +1,22 @@
 """Ratings from an IGMC model file, for users, items and data sets that it has never seen."""
 
-from dataclasses import dataclass, replace
-from logging import getLogger
-from typing import Any, Self
+import math
+import reprlib
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.ratings import read_ratings, read_text_columns
-from recbole_pane.data.rows import Rows
+from recbole_pane.data.ids import Ids, typed_ids
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
+from recbole_pane.data.reading.lists import read_pairs
+from recbole_pane.data.reading.ratings import read_ratings
+from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, check_writable
 from recbole_pane.machine import choose_device
@@ -19,10 +24,18 @@ from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
 from recbole_pane.nn.igmc.rating_scale import RatingScale
 from recbole_pane.nn.igmc.subgraphs import RatingGraph, Subgraphs
 from recbole_pane.nn.sparse.graph import Graph
-from recbole_pane.serving.catalogue import Ids
-from recbole_pane.serving.served_model import read_for_serving
-
-logger = getLogger(__name__)
+from recbole_pane.serving.checks import check_path, check_switches
+from recbole_pane.serving.contents import (
+    Contents,
+    ModelInfo,
+    describe,
+    ids_of,
+    on_device,
+    predicts_ratings,
+    read_for_serving,
+)
+from recbole_pane.serving.notices import warn, warn_of_skipped_rows
+from recbole_pane.serving.pairs import pair_layout
 
 
 @dataclass(frozen=True)
@@ -37,15 +50,24 @@ class _Request:
 
 
 class RatingPredictor:
-    """Predicts ratings with a trained IGMC. Make one with `load` or `recbole_pane.fit`."""
+    """Predicts ratings with a trained IGMC. Make one with `load` or `recbole_pane.fit`.
 
-    def __init__(self, saved: dict[str, Any], device: torch.device) -> None:
+    Args:
+        contents: Those of a model file.
+        device: Where to compute.
+    """
+
+    def __init__(self, contents: Contents, device: torch.device) -> None:
+        settings = contents["config"]
+        if not predicts_ratings(contents):
+            raise PaneError(f"The file holds the model {settings['model']}, and this needs IGMC.")
         self._device = device
-        self._saved = saved
-        settings = saved["config"]
-        final = saved["other_parameter"]
+        self._contents = contents
+        final = on_device(contents["other_parameter"], device)
         scale = RatingScale(**final["scale"])
-        network = build_network(settings, scale).to(device)
+        # The first weights are random, and must not use up the host's numbers.
+        with torch.random.fork_rng([]):
+            network = build_network(settings, scale).to(device)
         self._ensemble = Ensemble(
             network, final["checkpoints"], scale, settings["hops"], settings["max_nodes_per_hop"]
         )
@@ -53,8 +75,12 @@ class RatingPredictor:
     @classmethod
     def load(cls, path: PathLike, device: str | torch.device | None = None) -> Self:
         """Open the model file at `path` on `device`: by default a GPU, if there is one."""
-        device = choose_device(device)
-        return cls(read_for_serving(path, "IGMC", device), device)
+        chosen = choose_device(device)
+        return cls(read_for_serving(path), chosen)
+
+    def info(self) -> ModelInfo:
+        """The model's settings, data, date, version and validation figures."""
+        return describe(self._contents)
 
     def predict(
         self,
@@ -65,7 +91,7 @@ class RatingPredictor:
         scale: tuple[float, float] | None = None,
         calibrate: bool = True,
         picture: PathLike | None = None,
-        **layout: Any,
+        **layout: Unpack[LayoutOptions],
     ) -> pd.DataFrame:
         """user_id, item_id and rating for each pair.
 
@@ -80,9 +106,14 @@ class RatingPredictor:
             picture: A file for the subgraphs of the highest and the lowest predictions.
             layout: The files' `Layout`.
         """
+        check_switches(extend=extend, calibrate=calibrate)
+        if history is None and (extend or scale is not None):
+            raise PaneError("--extend and --scale describe a --history, and there is none.")
+        _check_scale(scale)
         if picture is not None:
-            check_writable(picture, pairs, history, kind="picture")
-        request = self._request(pairs, history, extend, scale, Layout(**layout))
+            check_path(picture)
+            check_writable(picture, *input_paths(pairs), *input_paths(history), kind="picture")
+        request = self._request(pairs, history, extend, scale, Layout.of(layout))
         if calibrate and history is not None and not extend:
             predicted = self._ensemble.predict_calibrated(
                 request.graph, request.ratings, request.users, request.items
@@ -111,35 +142,44 @@ class RatingPredictor:
         scale: tuple[float, float] | None,
         layout: Layout,
     ) -> _Request:
-        names = read_text_columns(pairs, replace(layout, rating=None, time=None), ["user", "item"])
-        asked = pd.DataFrame(dict(zip(("user_id", "item_id"), names, strict=True)))
+        asked = read_pairs(pairs, pair_layout(layout, history is not None))
+        warn_of_skipped_rows(asked.attrs["notes"])
         known = [self._training_ratings()] if history is None or extend else []
-        stretch, shift = 1.0, 0.0
+        stretch = 1.0
+        shift = 0.0
         if history is not None:
-            given = read_ratings(history, layout).frame[["user_id", "item_id", "rating"]]
+            # A history that stands alone may be of other data, whose files owe nothing to ours.
+            remembered = self._contents.get("reading") if extend else None
+            read = read_ratings(history, layout, remembered=remembered)
+            warn_of_skipped_rows(read.notes)
+            given = read.frame[["user_id", "item_id", "rating"]]
             stretch, shift = self._scale_of(given["rating"].to_numpy(np.float32), scale, extend)
             known.append(given.assign(rating=(given["rating"] - shift) / stretch))
         rated = pd.concat(known)
         users, items = (
-            torch.from_numpy(
-                pd.factorize(pd.concat([rated[field].astype("str"), asked[field]]))[0]
-            ).to(self._device)
-            for field in ("user_id", "item_id")
+            torch.from_numpy(_numbered([table[name] for table in (*known, asked)])).to(self._device)
+            for name in ("user_id", "item_id")
         )
         n = len(rated)
         ratings = torch.tensor(rated["rating"].to_numpy(np.float32), device=self._device)
-        rows = Rows(users[:n], items[:n], ratings, torch.zeros_like(ratings)).in_order()
+        rows = Interactions(users[:n], items[:n], ratings, torch.zeros_like(ratings)).in_order()
         n_blind = int(((users[n:] > users[:n].max()) | (items[n:] > items[:n].max())).sum())
         if n_blind:
-            logger.warning("%d pairs have a user or an item with no rating to go on.", n_blind)
+            warn(f"{n_blind:,} pairs have a user or an item with no rating to go on.")
         graph = Graph(rows.users, rows.items, int(users.max()) + 1, int(items.max()) + 1)
         edges = RatingGraph(graph, self._ensemble.scale.relations(rows.ratings))
-        return _Request(asked, users[n:], items[n:], edges, rows.ratings, stretch, shift)
+        typed = {
+            f"{side}_id": typed_ids(asked[f"{side}_id"].tolist(), kind)
+            for side, kind in asked.attrs["id_types"].items()
+        }
+        return _Request(
+            pd.DataFrame(typed), users[n:], items[n:], edges, rows.ratings, stretch, shift
+        )
 
     def _training_ratings(self) -> pd.DataFrame:
-        rows = {name: column.cpu().numpy() for name, column in self._saved["history"].items()}
+        rows = {name: column.cpu().numpy() for name, column in self._contents["history"].items()}
         ids = {
-            f"{side}_id": Ids(self._saved[f"{side}s"]).names(rows[f"{side}s"])
+            f"{side}_id": ids_of(self._contents, side).texts(rows[f"{side}s"])
             for side in ("user", "item")
         }
         return pd.DataFrame(ids | {"rating": rows["ratings"]})
@@ -160,12 +200,31 @@ class RatingPredictor:
                 f"model's from {levels[0]:g} to {levels[-1]:g}. Give the history's lowest and "
                 "highest possible rating with --scale."
             )
-        logger.warning(
-            "Mapping the scale %g to %g onto the model's %g to %g.",
-            low,
-            high,
-            levels[0],
-            levels[-1],
+        warn(
+            f"Mapping the scale {low:g} to {high:g} onto the model's {levels[0]:g} to "
+            f"{levels[-1]:g}."
         )
         stretch = (high - low) / (levels[-1] - levels[0] or 1)
         return stretch, low - stretch * levels[0]
+
+
+def _check_scale(scale: object) -> None:
+    if scale is None:
+        return
+    ends = scale if isinstance(scale, list | tuple) else ()
+    if len(ends) != 2 or not all(isinstance(end, Real) and math.isfinite(end) for end in ends):
+        raise PaneError(f"--scale is {reprlib.repr(scale)}, but must be two numbers.")
+
+
+def _numbered(columns: list[pd.Series]) -> np.ndarray:
+    """Numbers from 0 for the ids of all `columns`. One that came before keeps its number."""
+    known: list[str] = []
+    numbers = []
+    for column in columns:
+        codes, distinct = pd.factorize(column.astype("str"))
+        found = Ids.of(known).numbers(distinct.tolist()) - 1
+        is_new = found < 0
+        found[is_new] = len(known) + np.arange(is_new.sum())
+        known += distinct[is_new].tolist()
+        numbers.append(found[codes])
+    return np.concatenate(numbers)

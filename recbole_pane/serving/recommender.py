@@ -1,127 +1,151 @@
 """Recommendations from a model file alone."""
 
-from collections.abc import Iterator
-from logging import getLogger
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from typing import Literal, Self, TypeAlias, Unpack
 
-import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
-from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.ratings import read_ratings
-from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file
-from recbole_pane.serving.audience import Audience
-from recbole_pane.serving.catalogue import UNKNOWN, as_names, some_of
-from recbole_pane.serving.explanation import Explanation, explain
-from recbole_pane.serving.request import Request
+from recbole_pane.data.reading.layout import LayoutOptions, Table
+from recbole_pane.files import PathLike, check_writable
+from recbole_pane.machine import choose_device
+from recbole_pane.serving.checks import check_path
+from recbole_pane.serving.columns import TitleTable, as_frame
+from recbole_pane.serving.contents import Contents, ModelInfo, describe, read_for_serving
+from recbole_pane.serving.export import export_vectors
+from recbole_pane.serving.item_filters import ItemList
+from recbole_pane.serving.request import Query, Request
 from recbole_pane.serving.served_model import ServedModel
+from recbole_pane.storage.model_file import write_model_file
 
-_ROWS_A_TABLE = 2**17
+Id: TypeAlias = str | int | float
+Unknown: TypeAlias = Literal["error", "popular"]
 
 
 class Recommender:
-    def __init__(self, model: ServedModel) -> None:
-        self.model = model
+    """Serves any ranking model. Make one with `load` or `recbole_pane.fit`.
+
+    Args:
+        contents: Those of a model file.
+        device: Where to compute.
+    """
+
+    def __init__(self, contents: Contents, device: torch.device) -> None:
+        self.model = ServedModel(contents, device)
 
     @classmethod
-    def load(cls, path: PathLike, device: Any = None) -> Self:
-        """`device` is "cpu" or "cuda"; by default a GPU, if there is one."""
-        return cls(ServedModel(path, device))
+    def load(cls, path: PathLike, device: str | torch.device | None = None) -> Self:
+        """Open a model file.
 
-    def recommend(self, users: Any = None, k: int = 10, **options: Any) -> pd.DataFrame:
-        """All of `stream` as one table."""
-        tables = list(self.stream(users, k, **options))
+        Args:
+            path: The file.
+            device: "cpu" or "cuda"; by default a GPU, if there is one.
+        """
+        chosen = choose_device(device)
+        return cls(read_for_serving(path), chosen)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path`, where it replaces nothing but another model."""
+        check_path(path)
+        check_writable(path, kind="model")
+        write_model_file(path, self.model.contents)
+
+    def info(self) -> ModelInfo:
+        """The model's settings, data, date, version and validation figures."""
+        return describe(self.model.contents)
+
+    def recommend(
+        self,
+        users: Id | Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        history: Table | None = None,
+        candidates: ItemList | None = None,
+        allow: ItemList | None = None,
+        deny: ItemList | None = None,
+        include_rated: bool = False,
+        strict: bool = False,
+        gamma: float | None = None,
+        delta: float | None = None,
+        unknown: Unknown = "error",
+        titles: TitleTable | None = None,
+        **layout: Unpack[LayoutOptions],
+    ) -> pd.DataFrame:
+        """Each user's best unrated items.
+
+        Args:
+            users: One id or several. By default those of `history` or `candidates`, or everyone.
+            k: The length of a list.
+            history: Ratings or events of new users, or new ones of known users.
+            candidates: All that each user may get: a table of users and items, or a dict.
+            allow: The only items to list: ids, a table, a `Path`, or a dict of each user's own.
+            deny: Items never to list, in the same forms.
+            include_rated: Whether items that the user has rated may be listed.
+            strict: Whether filtered items are left out, rather than flagged and listed last.
+            gamma: How much a likely dislike lowers a score, in place of the model's own weight.
+            delta: The dislike probability from which an item is filtered, likewise.
+            unknown: With "popular", an unknown user gets what most people like and not an error.
+            titles: A table, dict or Series of the items' titles.
+            layout: How to read `history`, or else `candidates`: the fields of `Layout`.
+
+        Returns:
+            user_id, item_id, rank, score, dislike_probability and filtered; then source, with
+            unknown="popular", and title, with `titles`.
+        """
+        blocks = self.stream(
+            users,
+            k,
+            history=history,
+            candidates=candidates,
+            allow=allow,
+            deny=deny,
+            include_rated=include_rated,
+            strict=strict,
+            gamma=gamma,
+            delta=delta,
+            unknown=unknown,
+            titles=titles,
+            **layout,
+        )
+        tables = list(blocks)
         return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
 
     def stream(
         self,
-        users: Any = None,
+        users: Id | Iterable[Id] | None = None,
         k: int = 10,
         *,
         history: Table | None = None,
+        candidates: ItemList | None = None,
+        allow: ItemList | None = None,
+        deny: ItemList | None = None,
+        include_rated: bool = False,
         strict: bool = False,
-        allow: Any = None,
-        deny: Any = None,
         gamma: float | None = None,
         delta: float | None = None,
-        unknown: str = "error",
-        titles: Any = None,
-        **layout: Any,
+        unknown: Unknown = "error",
+        titles: TitleTable | None = None,
+        **layout: Unpack[LayoutOptions],
     ) -> Iterator[pd.DataFrame]:
-        """The best `k` unrated items for `users`, for those in `history`, or else for everyone.
-
-        `strict` leaves filtered items out. `allow` and `deny` list items. With
-        unknown="popular", an unknown user gets the most liked items, and a column `source`
-        says so. `titles` maps item ids to titles. Other keywords describe the history's `Layout`.
-        """
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise PaneError(f"k is {k!r}, but must be a whole number above 0.")
-        if unknown not in ("error", "popular"):
-            raise PaneError(f"unknown is {unknown!r}, but must be error or popular.")
-        audience = self._audience(users, history, Layout(**layout), unknown == "popular")
-        if unknown == "error" and audience.is_cold.any():
-            names = some_of(audience.names[audience.is_cold].tolist())
-            reason = (
-                "Unknown user, or one with no like or dislike:"
-                if history is None
-                else "No like or dislike of a known item from"
-            )
-            raise PaneError(
-                f"{reason} {names}. Give their --history, or ask for --unknown=popular."
-            )
-        rule, k = self.model.rule(gamma, delta), min(int(k), len(self.model.items))
-        request = Request(self.model, audience, k, rule, self._barred(allow, deny))
-        step = max(1, _ROWS_A_TABLE // k)
-        for start in range(0, max(1, len(audience.numbers)), step):
-            table = request.table(slice(start, start + step), strict, unknown == "popular")
-            if titles is not None:
-                table["title"] = table["item_id"].map(titles).astype("string")
-            yield table
-
-    def explain(self, user: Any, item: Any = None, k: int = 10, **options: Any) -> Explanation:
-        """Why `item`, or else the user's first recommendation, is shown or filtered.
-
-        Takes `gamma`, `delta` and `titles` as `stream` does.
-        """
-        return explain(
-            self.model, self.recommend([user], k, **options), str(user), item, k, **options
+        """The table of `recommend`, a block of users at a time. The arguments are the same."""
+        query = Query(
+            users=users,
+            k=k,
+            history=history,
+            candidates=candidates,
+            allow=allow,
+            deny=deny,
+            include_rated=include_rated,
+            strict=strict,
+            gamma=gamma,
+            delta=delta,
+            unknown=unknown,
+            titles=titles,
+            layout=layout,
         )
+        return (as_frame(columns) for columns in Request(self.model, query).blocks())
 
     def export(self, path: PathLike) -> None:
-        """Write the ids, vectors and filter as an .npz file; docs/serving.md has the rule."""
-        model, arrays = self.model, dict[str, Any]()
-        for side, ids, vectors in (
-            ("user", model.user_ids, model.users),
-            ("item", model.item_ids, model.items),
-        ):
-            arrays[f"{side}_ids"] = np.array(ids.names(np.arange(1, len(ids))).tolist())
-            arrays[f"{side}_interest"] = vectors.interest[1:].cpu().numpy()
-            arrays[f"{side}_disinterest"] = vectors.disinterest[1:].cpu().numpy()
-        with atomic_file(path) as file:
-            np.savez(file, gamma=model.filter.gamma, cut=model.filter.cut, **arrays)
-
-    def _audience(
-        self, users: Any, history: Table | None, layout: Layout, includes_cold: bool
-    ) -> Audience:
-        if history is None:
-            return Audience.known(self.model, users, includes_cold)
-        if users is not None:
-            raise PaneError("Give users or a history, not both: a history names its own users.")
-        return Audience.from_history(self.model, read_ratings(history, layout))
-
-    def _barred(self, allow: Any, deny: Any) -> Tensor | None:
-        if allow is None and deny is None:
-            return None
-        barred = torch.full((len(self.model.items),), allow is not None)
-        for label, listed, value in (("allow", allow, False), ("deny", deny, True)):
-            names = [] if listed is None else as_names(listed)
-            numbers = self.model.item_ids.numbers(names)
-            barred[numbers] = value
-            if missing := [names[n] for n in np.flatnonzero(numbers == UNKNOWN)]:
-                getLogger(__name__).warning(
-                    "The %s list has unknown items: %s.", label, some_of(missing)
-                )
-        return barred.to(self.model.device)
+        """Write the ids, the vectors and the rule to the .npz file `path`."""
+        check_path(path)
+        export_vectors(self.model, path)

@@ -1,46 +1,54 @@
-"""What serving reads from a model file."""
+"""What serving reads from a ranking model's file."""
 
-from collections.abc import Mapping
+import math
+import reprlib
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from numbers import Real
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
+from recbole_pane.ranking import baselines
 from recbole_pane.ranking.compiled import keep_forks_working
-from recbole_pane.ranking.scorer import Known
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.scorer import Known, Scorer
 from recbole_pane.ranking.stage import Ranker
+from recbole_pane.serving.contents import Contents, ids_of, on_device, predicts_ratings
+
+_LARGEST_WEIGHT = 1e6  # a larger one would leave float32 no digits for the interest
 
 
 class ServedModel:
-    """The `contents` of a ranking model's file, whose tensors are on `device`."""
+    """The `contents` of a ranking model's file, ready to rank on `device`."""
 
-    def __init__(self, contents: Mapping[str, Any], device: torch.device) -> None:
-        name = contents["config"]["model"]
-        if "history" not in contents:
+    def __init__(self, contents: Contents, device: torch.device) -> None:
+        self.name = contents["config"]["model"]
+        if predicts_ratings(contents):
             raise PaneError(
-                "The file has no ids or history. RecBole's own trainer does not save them."
+                f"The file holds the model {self.name}, which predicts ratings and does not rank. "
+                "Use the command predict, or RatingPredictor."
             )
         if not (contents["other_parameter"] or {}).get("serves"):
-            raise PaneError(f"The file holds a {name}, which exports no scorer to rank with.")
+            raise PaneError(f"The file holds a {self.name}, which exports no scorer to rank with.")
         keep_forks_working()
         self.contents = contents
         self.device = device
-        id_types = contents.get("id_types", {})
-        self.user_ids = Ids(contents["users"], id_types.get("user", "text"))
-        self.item_ids = Ids(contents["items"], id_types.get("item", "text"))
+        self.user_ids = ids_of(contents, "user")
+        self.item_ids = ids_of(contents, "item")
         self.thresholds = contents["thresholds"] and Thresholds(**contents["thresholds"])
         rows = Interactions(**contents["history"]).to(device)
         self.history = ItemLists(rows, len(self.user_ids))
         if "is_training_row" in contents and not contents.get("refitted"):
             rows = rows[contents["is_training_row"].to(device)]
         known = Known(rows, len(self.user_ids), len(self.item_ids))
-        self.ranker = Ranker.from_state(known, contents["other_parameter"]["ranker"])
+        state = on_device(contents["other_parameter"]["ranker"], device)
+        self.ranker = Ranker.from_state(known, state)
 
     @cached_property
     def masked(self) -> ItemLists:
@@ -50,3 +58,47 @@ class ServedModel:
     @cached_property
     def has_taste(self) -> np.ndarray:
         return self.history.rows.has_taste(len(self.user_ids)).cpu().numpy()
+
+    @cached_property
+    def popularity(self) -> Ranker:
+        return baselines.popularity(self.ranker.scorer.known._replace(rows=self.history.rows))
+
+    @cached_property
+    def rating_range(self) -> tuple[float, float]:
+        lowest, highest = self.history.rows.ratings.aminmax()
+        return float(lowest), float(highest)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def for_strangers(self, rule: Rule) -> Ranker:
+        """What ranks, as its user 0, for anyone of whose taste nothing is known."""
+        return Ranker(self.ranker.scorer, rule) if rule.has_prior else self.popularity
+
+    def rule(self, scorer: Scorer, gamma: float | None, delta: float | None) -> Rule:
+        """The model's rule for `scorer`, with any new γ and δ."""
+        rule = self.ranker.rule
+        if gamma is None and delta is None:
+            return rule
+        anyone = torch.zeros(1, dtype=torch.long, device=self.device)
+        if scorer.terms(anyone, Rule()).disinterest is None:
+            raise PaneError(
+                f"This {self.name} does not predict dislikes, so --gamma and --delta would have "
+                "no effect."
+            )
+        if gamma is not None:
+            _check_range("gamma", gamma, 0, _LARGEST_WEIGHT, "a number from 0 to a million")
+            rule = replace(rule, gamma=float(gamma))
+        if delta is not None:
+            if rule.calibrated:
+                _check_range("delta", delta, math.ulp(0), 1, "a probability above 0")
+            else:
+                _check_range("delta", delta, -_LARGEST_WEIGHT, math.inf, "a number")
+            rule = replace(rule, delta=float(delta))
+        return rule
+
+
+def _check_range(name: str, value: object, lowest: float, highest: float, expected: str) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and lowest <= value <= highest):  # type: ignore[operator]
+        raise PaneError(f"--{name} is {reprlib.repr(value)}, but must be {expected}.")

@@ -1,0 +1,81 @@
+"""Answers as plain columns, which become a DataFrame or a server's reply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+from pandas.api.extensions import ExtensionArray
+
+from recbole_pane.data.ids import UNKNOWN
+from recbole_pane.data.reading.layout import Layout, Table
+from recbole_pane.data.reading.lists import read_titles
+from recbole_pane.errors import some_of
+from recbole_pane.ranking.rule import Rule, Scores
+from recbole_pane.serving.notices import warn
+from recbole_pane.serving.served_model import ServedModel
+
+Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray]
+TitleTable: TypeAlias = Table | Mapping | pd.Series
+
+
+class Judged(NamedTuple):
+    """What an answer says of each pair of a user and an item."""
+
+    score: np.ndarray
+    dislike_probability: np.ndarray
+    filtered: np.ndarray
+
+    @classmethod
+    def blank(cls, *shape: int) -> "Judged":
+        scores = np.full(shape, np.nan, np.float32)
+        return cls(scores, scores.copy(), np.zeros(shape, dtype=bool))
+
+    @classmethod
+    def of(cls, scores: Scores, rule: Rule) -> "Judged":
+        total, disinterest = scores
+        if disinterest is None:
+            return cls.blank(*total.shape)._replace(score=total.cpu().numpy())
+        probability = disinterest.sigmoid()
+        if not rule.calibrated:
+            probability = torch.full_like(disinterest, torch.nan)
+        filtered = disinterest >= rule.cut
+        return cls(total.cpu().numpy(), probability.cpu().numpy(), filtered.cpu().numpy())
+
+    def put(self, places: np.ndarray, part: "Judged") -> None:
+        for column, values in zip(self, part, strict=True):
+            column[places] = values
+
+
+@dataclass(frozen=True)
+class Titles:
+    """The title of each item, by number."""
+
+    texts: ExtensionArray
+
+    @classmethod
+    def read(cls, model: ServedModel, given: TitleTable | None, layout: Layout) -> "Titles | None":
+        if given is None:
+            return None
+        titles = read_titles(given, layout.encoding, layout.title)
+        ids = titles.index.tolist()
+        numbers = model.item_ids.numbers(ids)
+        if ids and not numbers.any():
+            warn(f"The titles are of no item that the model knows: {some_of(ids)}.")
+        places = np.full(len(model.item_ids), -1)
+        places[numbers] = np.arange(len(numbers))
+        places[UNKNOWN] = -1
+        return cls(titles.astype("string").array.take(places, allow_fill=True))
+
+    def of(self, items: np.ndarray) -> ExtensionArray:
+        return self.texts.take(items)
+
+
+def source_column(is_stranger: np.ndarray) -> np.ndarray:
+    return np.where(is_stranger, "popular", "model")
+
+
+def as_frame(columns: Columns) -> pd.DataFrame:
+    return pd.DataFrame(columns, copy=False)
