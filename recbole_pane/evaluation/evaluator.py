@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from logging import getLogger
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,7 +26,7 @@ from recbole_pane.nn.blocks import top_k
 from recbole_pane.progress import progress_bar
 from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, FullLoader, RankingLoader
 from recbole_pane.ranking.mask import Mask
-from recbole_pane.ranking.metrics import TOP_K_METRICS, Hits, per_user
+from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS, TOP_K_METRICS, Hits, per_user
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
 
@@ -53,6 +53,19 @@ class Judgement:
         for name in (name for name in metrics if name in AUC_METRICS):
             result[name] = AUC_METRICS[name](self.held_out.signed_rows, self.disinterest)
         return result
+
+
+class Check(NamedTuple):
+    """What stopping needs of one validation."""
+
+    result: dict[str, float]
+    values: Tensor | None = None  # each user's value of the validation metric, if it has one
+    lead: Tensor | None = None  # under a signed metric, each user's nDCG less a random list's
+
+
+def _lead_over_chance(hits: Hits, n_candidates: Tensor) -> Tensor:
+    chance = (hits.n_likes / n_candidates)[:, None] * (hits.ranks <= n_candidates[:, None])
+    return (per_user("ndcg", hits) - hits.normalised_dcg(chance))[:, -1]
 
 
 def judge_ranker(ranker: Ranker, held_out: HeldOut, k: int) -> Hits:
@@ -89,15 +102,18 @@ class EvaluatingTrainer(Trainer):
             return self._measure_with_recbole(loader)
         return self._rounded(self.judge(loader, show_progress).means(names, self.evaluation.topk))
 
-    def measure_for_stopping(self, loader: Any) -> tuple[dict[str, float], Tensor | None]:
-        """No more than the validation metric costs; and each user's value, if it has one."""
+    def measure_for_stopping(self, loader: Any) -> Check:
+        """No more than the validation metric costs."""
         valid_metric = self.evaluation.valid_metric.lower()
         name = valid_metric.partition("@")[0]
         if not self._judges(loader, [name]):
-            return self._measure_with_recbole(loader), None
+            return Check(self._measure_with_recbole(loader))
         judgement = self.judge(loader, is_quick=True)
         result = self._rounded(judgement.means([name], self.evaluation.topk))
-        return result, judgement.per_user([name], self.evaluation.topk).get(valid_metric)
+        values = judgement.per_user([name], self.evaluation.topk).get(valid_metric)
+        if name not in SIGNED_TOP_K_METRICS:
+            return Check(result, values)
+        return Check(result, values, _lead_over_chance(judgement.hits, loader.n_candidates()))
 
     def _judges(self, loader: Any, metrics: list[str]) -> bool:
         are_ours = all(name in (*TOP_K_METRICS, *AUC_METRICS) for name in metrics)

@@ -89,6 +89,11 @@ class RankingLoader(Loader):
     def _batch(self, users: Tensor) -> tuple[dict[str, Tensor], tuple[Tensor, Tensor] | Tensor]:
         raise NotImplementedError
 
+    def n_candidates(self) -> Tensor:
+        """How many items are ranked for each of the users."""
+        held_out = self.held_out
+        return self._dataset.item_num - 1 - held_out.masked.sizes[held_out.users]
+
     def with_held_out(self, held_out: HeldOut) -> Self:
         """A loader for some of this one's users."""
         loader = copy.copy(self)
@@ -154,6 +159,11 @@ class SampledLoader(RankingLoader):
         owners, order = owners.sort(stable=True)
         self._draws = torch.cat(draws)[order].to(device)
         self._offsets = row_offsets(owners, dataset.user_num).to(device)
+
+    def n_candidates(self) -> Tensor:
+        """An item that was drawn twice counts twice."""
+        sizes = self.held_out.signed.sizes + self._offsets.diff() * self._draws.shape[1]
+        return torch.minimum(sizes[self.held_out.users], super().n_candidates())
 
     def _batch(self, users: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         owners, places = spread(self._offsets[users], self._offsets.diff()[users])

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+_CLEAR_OF_CHANCE = 3.0  # standard errors
+
 
 @dataclass
 class Progress:
@@ -16,11 +18,33 @@ class Progress:
     checks_without_gain: int = 0
     curve: list[list[float]] = field(default_factory=list)  # epochs, seconds, validation score
     at_last_gain: Tensor | None = None  # each validation user's value, higher being better
+    is_untrained: bool = False  # whether every check so far has ranked no better than chance
 
-    def record(self, result: dict[str, float], score: float, sign: int) -> bool:
-        """Whether `score` is the best so far. `sign` is −1 where lower is better."""
-        is_best = self.best_score is None or sign * score >= sign * self.best_score
+    def record(
+        self, result: dict[str, float], score: float, sign: int, lead: Tensor | None = None
+    ) -> bool:
+        """Whether `score` is the best so far.
+
+        Random lists hold hardly any dislikes, so by a signed metric they can beat a model that has
+        begun to learn. A check that is clearly above chance therefore outranks one that is not.
+
+        Args:
+            result: The check's metrics.
+            score: The one that decides.
+            sign: −1 where lower is better.
+            lead: Under a signed metric, each user's nDCG less that of a random list.
+        """
+        is_untrained = lead is not None and not is_beyond_noise(lead, _CLEAR_OF_CHANCE)
+        if self.best_score is None:
+            is_best = True
+        elif is_untrained != self.is_untrained:
+            is_best = not is_untrained
+            if is_best:
+                self.at_last_gain = None
+        else:
+            is_best = sign * score >= sign * self.best_score
         if is_best:
+            self.is_untrained = is_untrained
             self.best_score = score
             self.best_result = result
             self.best_epochs = self.epochs_done
@@ -31,7 +55,10 @@ class Progress:
         has_gained = is_best
         if is_best and noise and values is not None and self.at_last_gain is not None:
             has_gained = is_beyond_noise(values - self.at_last_gain, noise)
-        self.checks_without_gain = 0 if has_gained else self.checks_without_gain + 1
+        if has_gained or self.is_untrained:
+            self.checks_without_gain = 0
+        else:
+            self.checks_without_gain += 1
         if has_gained and noise:
             self.at_last_gain = values
 

@@ -253,12 +253,12 @@ class PaneTrainer(EvaluatingTrainer):
     def _validate(self, valid: Any) -> float:
         progress = self.progress
         start = time.perf_counter()
-        result, per_user = self.measure_for_stopping(valid)
+        result, per_user, lead = self.measure_for_stopping(valid)
         score = result[self.valid_metric]
         if math.isnan(score):
             raise PaneError(f"{self.evaluation.valid_metric} is undefined on the validation set.")
         sign = 1 if self.evaluation.valid_metric_bigger else -1
-        is_best = progress.record(result, score, sign)
+        is_best = progress.record(result, score, sign, lead)
         values = None if per_user is None else sign * per_user
         progress.count_gain(is_best, values, self.settings.stopping_noise)
         if is_best:
