@@ -1,5 +1,6 @@
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from recbole_pane.experiments.job import new_job
 from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.storage.model_file import read_model_file
 
+DOCS = Path(__file__).parents[1] / "docs"
 PARTS = ["train", "valid", "test"]
 KINDS = {"user_id": "token", "item_id": "token"}
 
@@ -109,6 +111,11 @@ def flags(settings):
     return [f"--{name}={value}" for name, value in settings.items()]
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 def start(module, *words, **options):
     arguments = [sys.executable, "-m", f"recbole_pane.cli.{module}", *map(str, words)]
     return subprocess.Popen(arguments, **{"stderr": subprocess.DEVNULL, "text": True, **options})
@@ -136,7 +143,7 @@ def wait_for(condition, child):
 
 def run_documented(page, *languages):
     """Run a page's blocks in these languages, in order."""
-    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
+    text = (DOCS / page).read_text(encoding="utf-8")
     for language, block in re.findall(rf"```({'|'.join(languages)})\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(block, {})  # noqa: S102

@@ -461,3 +461,25 @@ def test_latex_compiles_and_fits_the_page(large_table):
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
     assert "too large" not in done.stdout
+
+
+def test_a_model_with_a_trainer_of_its_own_has_figures_for_each_user(toy, no_plots):
+    models = ["RecVAE:hidden_dimension=8,latent_dimension=4", "Pop"]
+    results = recbole_pane.compare(models, "toy", "out", **toy | {"epochs": 2}).results
+    means = pd.read_csv("out/users.csv").groupby("model", sort=False)["ndcg@10"].mean()
+    assert means.tolist() == pytest.approx(results["ndcg@10"].tolist(), abs=1e-4)
+
+
+def test_a_split_by_date_reports_its_new_users_apart(ratings, tmp_path):
+    is_new = ratings["user_id"].isin(["u1", "u2", "u3", "u4"])
+    frame = ratings.assign(timestamp=ratings["timestamp"] + 1000 * is_new)
+    settings = write_dataset(tmp_path, "toy", frame) | {"epochs": 2, "prior_strength": 3.0}
+    by_date = {"order": "TO", "group_by": "none"}
+    models = ["PANEGNN", "RecentPop", "Pop"]
+    summary = recbole_pane.compare(models, "toy", "out", eval_args=by_date, **settings).summary
+    users = pd.read_csv("out/users.csv").query("activity == 0")
+    assert set(users["user_id"]) == {"u1", "u2", "u3", "u4"}
+    recall = summary.query("metric == 'recall@10'").set_index("model")
+    wanted = users.groupby("model")["recall@10"].mean().to_dict()
+    assert recall["mean_new"].to_dict() == pytest.approx(wanted, abs=1e-4)
+    assert (recall[["mean_known", "mean_new"]] > 0).all(axis=None)

@@ -1,5 +1,4 @@
 import json
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -7,24 +6,19 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from helpers import assert_close, flags, prepare, start, wait_for
+from helpers import assert_close, flags, free_port, prepare, start, wait_for
 
 import recbole_pane
+from recbole_pane.data.shard import Shard
 from recbole_pane.experiments.workers import Workers
-from recbole_pane.training.epochs import EpochRunner
 
 EXACT = {"precision": "float32", "gamma": 1, "delta": 0.7, "metric_decimal_place": 9}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def one_step(_model, _dataset, _files, settings):
+def one_step(settings):
     trainer, loaders = prepare(settings)
     result = trainer.measure(loaders.test)
-    loss = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config).run(0)
+    loss = trainer.runner(loaders.train).run(0)
     return {
         "result": result,
         "loss": loss,
@@ -32,13 +26,47 @@ def one_step(_model, _dataset, _files, settings):
     }
 
 
-def test_two_processes_give_the_gradients_and_metrics_of_one(toy):
-    job = (one_step, "PANEGNN", "toy", None, toy | EXACT)
-    one, two = Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
+SHARED_LOSSES = [
+    ("PANEGNN", {"recipe": "paper", "precision": "float32"}),
+    ("SiReN", {"precision": "float32"}),
+    ("SGL", {}),
+    ("NCL", {"warm_up_step": 0, "num_clusters": 7, "ssl_reg": 1e-3, "proto_reg": 1e-3}),
+    ("NeuMF", {"dropout_prob": 0}),
+]
+
+
+def first_gradients(settings, model, **more):
+    trainer, loaders = prepare(settings, model, train_batch_size=10**4, **more)
+    if Shard.current().rank:
+        # As another seed, or a GPU's singular vectors, would leave them.
+        for parameter in trainer.model.parameters():
+            parameter.data.neg_()
+    trainer.runner(loaders.train).run(0)
+    return torch.cat([p.grad.flatten() for p in trainer.model.parameters()]).tolist()
+
+
+def one_step_of_each(_model, _dataset, _files, settings):
+    gradients = {model: first_gradients(settings, model, **own) for model, own in SHARED_LOSSES}
+    return gradients | {"calibrated": one_step(settings | EXACT)}
+
+
+@pytest.fixture(scope="module")
+def one_and_two(toy):
+    job = (one_step_of_each, "PANEGNN", "toy", None, toy)
+    return Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
+
+
+def test_two_processes_give_the_gradients_and_metrics_of_one(one_and_two):
+    one, two = (each["calibrated"] for each in one_and_two)
     assert two["result"] == pytest.approx(one["result"], abs=1e-8)
     assert two["loss"] == pytest.approx(one["loss"], rel=1e-5)
     for shared, alone in zip(two["gradients"], one["gradients"], strict=True):
         assert_close(torch.tensor(shared), torch.tensor(alone))
+
+
+@pytest.mark.parametrize("model", dict(SHARED_LOSSES))
+def test_workers_that_start_apart_give_one_process_s_gradients(one_and_two, model):
+    assert_close(*(torch.tensor(each[model]) for each in one_and_two))
 
 
 def test_torchrun_trains_a_batched_model(toy):

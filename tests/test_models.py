@@ -8,8 +8,7 @@ from recbole.trainer import Trainer
 from recbole.utils import get_model
 
 import recbole_pane
-from recbole_pane.experiments.reopen import load_data_and_model
-from recbole_pane.training.epochs import EpochRunner
+from recbole_pane.assembly.reopen import load_data_and_model
 
 RANKERS = [
     ("PANEGNN", {}),
@@ -76,7 +75,7 @@ def test_a_replayed_cuda_graph_trains_as_plain_steps_do(toy, model, own):
     losses = []
     for replays in (True, False):
         trainer, loaders = prepare(toy, model, use_gpu=True, **own)
-        runner = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config)
+        runner = trainer.runner(loaders.train)
         assert runner._replay
         runner._replay = runner._replay if replays else None
         losses.append([runner.run(epoch) for epoch in range(6)])

@@ -22,7 +22,7 @@ from recbole.utils.case_study import full_sort_topk
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.model_names import NEW_MODELS
+from recbole_pane.models.registry import NEW_MODELS
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,11 @@
 """`run_recbole`: settings, bad input and the model file."""
 
 import json
+import logging
+import os
 import pickle
+import random
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +15,14 @@ from helpers import assert_same_weights, flags, python, start, wait_for, write_d
 
 import recbole_pane
 from recbole_pane import PaneError
+from recbole_pane.assembly.configuration import build_config
+from recbole_pane.cli.main import main as recbole_pane_main
 from recbole_pane.cli.run_recbole import main
-from recbole_pane.settings.config import build_config
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.settings.shipped import ROOT, read_config_files
+from recbole_pane.settings.shipped import ROOT, read_config_files, shipped
 from recbole_pane.storage import model_file as storage
 from recbole_pane.training import memory
+from recbole_pane.training.progress import Progress
 
 
 def test_the_command_on_the_bundled_data():
@@ -42,12 +48,15 @@ def test_precedence(tmp_path):
     (tmp_path / "mine.yaml").write_text("temperature: 0.3\nn_layers: 5\ntopk: [5, 20]\n")
     config = build_config("PANEGNN", "kuairec", "mine.yaml", {"n_layers": "1"})
     assert (config["n_layers"], config["temperature"], config["like_threshold"]) == (1, 0.3, 2)
-    assert (config["learning_rate"], config["valid_metric"]) == (0.05, "SignedNDCG@5")
+    shipped_rate = shipped("properties", "PANEGNN")["recipes"]["calibrated"]["learning_rate"]
+    assert (config["learning_rate"], config["valid_metric"]) == (shipped_rate, "SignedNDCG@5")
 
 
 def test_tuned_settings_reach_only_their_model_and_recipe():
-    settings = {"tuned_settings": {"PANEGNN": {"n_layers": 7}}}
+    settings = {"tuned": True, "tuned_settings": {"PANEGNN": {"n_layers": 7}}}
     assert build_config("PANEGNN", "any", None, settings)["n_layers"] == 7
+    unasked = {"tuned_settings": settings["tuned_settings"]}
+    assert build_config("PANEGNN", "any", None, unasked)["n_layers"] != 7
     for model, more in (
         ("LightGCN", {}),
         ("PANEGNN", {"recipe": "paper"}),
@@ -61,7 +70,8 @@ def test_tuned_settings_reach_only_their_model_and_recipe():
 )
 def test_shipped_configs_are_valid(path):
     name = f"dataset_configs/{path.name}"
-    tuned = read_config_files([name]).get("tuned_settings") or {"PANEGNN": {}}
+    meant_for = "IGMC" if path.stem.startswith("igmc") else "PANEGNN"
+    tuned = read_config_files([name]).get("tuned_settings") or {meant_for: {}}
     for model, settings in tuned.items():
         config = build_config(model, "any", name, settings)
         assert config["model"] == model
@@ -107,7 +117,7 @@ def test_values_are_parsed_and_never_evaluated(text, value):
         (["--topk=[500]"], "only 90 items"),
         (["--valid_metric=NDCG@7"], "valid_metric"),
         (["--like_threshold=6"], "no likes"),
-        (["--dislike_threshold=4"], "must be below like_threshold"),
+        (["--dislike_threshold=4"], "must be below --like_threshold"),
         (["--eval_args={split: {RS: [9, 0, 1]}}"], "validation set is empty"),
         (["--recipe=paper", "--learning_rate=1e30"], "NaN"),
         (["--dataset=absent"], "no folder"),
@@ -115,6 +125,12 @@ def test_values_are_parsed_and_never_evaluated(text, value):
         (["--resume=absent.npz"], "absent.npz"),
         (["--epochs=9"], "given twice"),
         (["--nproc=0"], "nproc"),
+        (["--reg_weight=0.3"], "reg_weight would have no effect"),
+        (["--feedback_factor=2"], "feedback_factor would have no effect"),
+        (["--n_negatives=3"], "n_negatives would have no effect"),
+        (["--variant=D", "--gamma=1.25"], "gamma would have no effect in variant D"),
+        (["--softmax=sampled", "--train_batch_size=64"], "softmax would have no effect"),
+        (["--model=EASE", "--learning_rate=0.3"], "learning_rate would have no effect"),
     ],
 )
 def test_bad_settings_get_a_message(toy, capsys, words, message):
@@ -125,7 +141,7 @@ def test_bad_settings_get_a_message(toy, capsys, words, message):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda frame: frame.drop(columns="rating"), "no 'rating' column"),
+        (lambda frame: frame.rename(columns={"rating": "stars"}), "no 'rating' column"),
         (
             lambda frame: frame.assign(rating=frame["rating"].mask(frame.index == 4)),
             "line 6: the rating is missing",
@@ -160,9 +176,8 @@ def test_a_seed_repeats_exactly_on_two_threads():
 
 
 def test_early_stopping_keeps_the_best_epoch(toy):
-    result = recbole_pane.run(
-        "BPR", "toy", **toy | {"epochs": 500, "eval_step": 1}, stopping_step=2, learning_rate=0.1
-    )
+    stopping = {"epochs": 500, "eval_step": 1, "stopping_step": 2, "stopping_noise": 0}
+    result = recbole_pane.run("BPR", "toy", **toy | stopping, learning_rate=0.1)
     progress = storage.read_model_file(result["model_file"])["training"]["progress"]
     assert progress["epochs_done"] == result["best_epochs"] + 3
     assert result["best_valid_score"] == max(score for *_, score in progress["curve"])
@@ -235,3 +250,86 @@ def test_a_newer_format_asks_for_an_upgrade(monkeypatch):
         storage.write_model_file("m.npz", {})
     with pytest.raises(PaneError, match="version 99"):
         storage.read_model_file("m.npz")
+
+
+def test_a_setting_with_no_effect_may_repeat_its_default(toy):
+    saved = recbole_pane.run("PANEGNN", "toy", variant="D", **toy)["config"]
+    assert {"reg_weight", "gamma"} <= saved.keys()
+    assert build_config("PANEGNN", "toy", None, saved)["variant"] == "D"
+
+
+def test_a_result_file_replaces_no_input_and_no_model(ratings, tmp_path):
+    settings = write_dataset(tmp_path, "toy", ratings)
+    Path("mine.json").write_text('{"topk": [5]}')
+    model_file = recbole_pane.run("Pop", "toy", **settings)["model_file"]
+    for path in map(Path, ("toy/toy.inter", "mine.json", model_file)):
+        before = path.read_bytes()
+        with pytest.raises(PaneError, match=r"is an input|not replaced"):
+            recbole_pane.run("Pop", "toy", "mine.json", result_file=path, **settings)
+        assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(("saved", "folder"), [(True, "saved"), (False, "log")])
+def test_a_read_only_working_folder_is_named(toy, monkeypatch, saved, folder):
+    # Modes do not bind root, so the answer is replaced.
+    monkeypatch.setattr(os, "access", lambda *_, **__: False)
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    with pytest.raises(PaneError, match=f"Cannot write {folder}.*not a writable folder"):
+        recbole_pane.run("Pop", "toy", saved=saved, **toy)
+
+
+def test_the_version_is_printed(capsys):
+    for command in (main, recbole_pane_main):
+        with pytest.raises(SystemExit):
+            command(["--version"])
+        assert capsys.readouterr().out == f"recbole-pane {recbole_pane.__version__}\n"
+
+
+def host_state():
+    root = logging.getLogger()
+    generators = (
+        random.getstate(),
+        np.random.get_state()[1].tolist(),
+        torch.get_rng_state().tolist(),
+    )
+    return generators, list(warnings.filters), list(root.handlers), root.level, dict(os.environ)
+
+
+@pytest.mark.parametrize("call", ["run", "fit", "compare", "load_data_and_model"])
+def test_a_library_call_leaves_its_host_alone(toy, ratings, monkeypatch, call):
+    monkeypatch.setattr("recbole_pane.experiments.compare.report.plots.draw_all", lambda *_: {})
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    path = recbole_pane.run("BPR", "toy", seed=3, **toy)["model_file"]
+    calls = {
+        "run": lambda: recbole_pane.run("PANEGNN", "toy", **toy),
+        "fit": lambda: recbole_pane.fit(ratings, epochs=2, use_gpu=False),
+        "compare": lambda: recbole_pane.compare(["BPR"], "toy", "out", **toy),
+        "load_data_and_model": lambda: recbole_pane.load_data_and_model(path),
+    }
+    before = host_state()
+    calls[call]()
+    assert host_state() == before
+
+
+def test_a_check_at_chance_neither_stops_training_nor_outranks_one_above_it():
+    at_chance = torch.tensor([0.1, -0.1] * 20)
+    progress = Progress()
+
+    def check(score, lead):
+        progress.epochs_done += 1
+        progress.count_gain(progress.record({}, score, 1, lead), None, 0)
+        return progress.best_epochs, progress.checks_without_gain
+
+    assert [check(score, at_chance) for score in (0, -0.1, -0.2)] == [(1, 0)] * 3
+    assert check(-0.3, at_chance + 1) == (4, 0)
+    assert check(0.0, at_chance) == (4, 1)
+    assert check(-0.2, at_chance + 1) == (6, 0)
+
+
+@pytest.mark.parametrize("metric", ["SignedNDCG@10", "Dislike@10"])
+def test_a_slow_starter_is_not_stopped_for_showing_no_dislikes(toy, metric):
+    settings = toy | {"epochs": 150, "eval_step": 3, "stopping_step": 1, "learning_rate": 0.003}
+    result = recbole_pane.run("ENMF", "toy", valid_metric=metric, dropout_prob=0, **settings)
+    popular = recbole_pane.run("Pop", "toy", **toy)
+    assert result["best_epochs"] > 9
+    assert result["test_result"]["ndcg@10"] > 0.7 * popular["test_result"]["ndcg@10"]

@@ -3,6 +3,7 @@
 Our commands' config calls them directly, and the plug-in hands them to RecBole's own.
 """
 
+import copy
 import inspect
 import os
 import re
@@ -16,13 +17,18 @@ import torch
 from recbole.config import Config
 from recbole.evaluator.register import metrics_dict
 from recbole.model.abstract_recommender import GeneralRecommender
-from recbole.utils import ModelType, get_trainer
+from recbole.utils import ModelType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.recbole_metrics import register_metrics
 from recbole_pane.machine import choose_device
 from recbole_pane.models.hooks import Hooks
-from recbole_pane.models.registry import NEW_MODELS, declared_defaults, shipped_parent
+from recbole_pane.models.registry import (
+    NEW_MODELS,
+    declared_defaults,
+    shipped_parent,
+    stock_trainer,
+)
 from recbole_pane.settings.checks import check_effect, check_metrics, check_names
 from recbole_pane.settings.layers import (
     SIGNED_METRICS,
@@ -85,6 +91,8 @@ def load_defaults(config: Config, is_command: bool) -> None:
     defaults = config.internal_config_dict
     given = config.external_config_dict
     if not _follows_protocol(config, is_command):
+        if is_command and model.type == ModelType.SEQUENTIAL:
+            defaults |= _sequential_defaults(defaults | given)
         defaults |= declared_defaults(model)
         return
     declared = declared_defaults(model)
@@ -92,6 +100,18 @@ def load_defaults(config: Config, is_command: bool) -> None:
     defaults |= declared
     defaults |= dataset_defaults(config.dataset, given.get("data_path", defaults["data_path"]))
     defaults |= tuned_defaults(parent, defaults, given)
+
+
+def _sequential_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """RecBole's own load no times, and ask for negatives that a softmax loss then refuses."""
+    defaults: dict[str, Any] = {}
+    columns = settings["load_col"]
+    if columns == {"inter": ["user_id", "item_id"]}:
+        fields = ("USER_ID_FIELD", "ITEM_ID_FIELD", "TIME_FIELD")
+        defaults["load_col"] = {"inter": [settings[field] for field in fields]}
+    if settings.get("loss_type") == "CE":
+        defaults["train_neg_sample_args"] = None
+    return defaults
 
 
 def _follows_protocol(config: Config, is_command: bool) -> bool:
@@ -132,14 +152,23 @@ def derive_settings(config: Config, is_command: bool) -> None:
     settings.update(save_dataset=False, save_dataloaders=False)
 
 
+def as_parent(config: Config) -> Config:
+    """RecBole picks a data set and loaders by the model's name."""
+    parent = shipped_parent(config.model_class)
+    if parent in ("", config["model"]):
+        return config
+    renamed = copy.copy(config)
+    renamed.final_config_dict = config.final_config_dict | {"model": parent}
+    return renamed
+
+
 def known_settings(config: Config) -> set[str]:
     known = {*config.internal_config_dict, "signed"}
     model = config.model_class
     if issubclass(model, Hooks):
         return known
     # RecBole's models and trainers read some settings that have no default.
-    trainer = get_trainer(model.type, shipped_parent(model))
-    return known.union(*map(_settings_read_by, [*model.__mro__, trainer]))
+    return known.union(*map(_settings_read_by, [*model.__mro__, stock_trainer(model)]))
 
 
 @cache

@@ -7,6 +7,7 @@ from torch import nn
 from recbole_pane.assembly.configuration import recorded_config
 from recbole_pane.assembly.session import build_model, load_dataset, make_loaders, split
 from recbole_pane.files import PathLike
+from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
 from recbole_pane.storage.model_file import read_model_file
 from recbole_pane.training.checkpoint import check_same_data, restore
@@ -14,6 +15,7 @@ from recbole_pane.training.checkpoint import check_same_data, restore
 _NEEDED = ("state_dict", "other_parameter", "fingerprint", "users", "items", "refitted")
 
 
+@host_preserved()
 def load_data_and_model(model_file: PathLike, model: Model | None = None) -> tuple[Any, ...]:
     """The config, the model, the data set, and the train, valid and test loaders of a run.
 

@@ -7,13 +7,14 @@ from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import Dataset
 from recbole.trainer import TraditionalTrainer, Trainer
-from recbole.utils import EvaluatorType, get_trainer, init_seed
+from recbole.utils import EvaluatorType, init_seed
 
+from recbole_pane.assembly.layering import as_parent
 from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import adapt_stock_trainer
 from recbole_pane.models.hooks import Hooks
-from recbole_pane.models.registry import shipped_parent
+from recbole_pane.models.registry import stock_trainer
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import ProtocolSettings
 from recbole_pane.training.loaders import evaluation_loader, training_loader
@@ -32,9 +33,15 @@ def load_dataset(config: Config) -> Dataset:
     if ProtocolSettings.in_force(config):
         return SignedDataset(config)
     try:
-        return create_dataset(_as_parent(config))
+        dataset = create_dataset(as_parent(config))
     except ValueError as error:
         raise _refusal(error) from error
+    is_split_by_time = config["eval_args"]["order"] == "TO" and not config["benchmark_filename"]
+    if is_split_by_time and dataset.time_field in dataset.inter_feat:
+        # RecBole rounds the times to float32 before it sorts, but keeps the order of ties.
+        dataset.inter_feat.sort_values(dataset.time_field, kind="stable", inplace=True)
+        dataset.inter_feat.reset_index(drop=True, inplace=True)
+    return dataset
 
 
 def split(dataset: Dataset) -> list[Dataset]:
@@ -50,16 +57,6 @@ def _refusal(error: ValueError) -> PaneError:
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
 
 
-def _as_parent(config: Config) -> Config:
-    """RecBole picks a data set and loaders by the model's name."""
-    parent = shipped_parent(config.model_class)
-    if parent in ("", config["model"]):
-        return config
-    renamed = copy.copy(config)
-    renamed.final_config_dict = config.final_config_dict | {"model": parent}
-    return renamed
-
-
 def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
     train, valid, test = parts
     if config["eval_type"] == EvaluatorType.RANKING and max(config["topk"]) >= train.item_num:
@@ -69,7 +66,7 @@ def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
         return Loaders(training_loader(config, train), *held_out)
     whole = copy.copy(train)
     whole.build = lambda: parts
-    return Loaders(*data_preparation(_as_parent(config), whole))
+    return Loaders(*data_preparation(as_parent(config), whole))
 
 
 def build_model(config: Config, train: Dataset) -> Any:
@@ -83,7 +80,7 @@ def build_trainer(config: Config, train: Dataset) -> Any:
     model = build_model(config, train)
     if isinstance(model, Hooks):
         return PaneTrainer(config, model)
-    stock = get_trainer(config["MODEL_TYPE"], shipped_parent(config.model_class))
+    stock = stock_trainer(config.model_class)
     if stock in (Trainer, TraditionalTrainer):
         return PaneTrainer(config, model)
     if config["refit"] or Shard.current().count > 1:

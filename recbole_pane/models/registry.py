@@ -95,3 +95,11 @@ def declared_defaults(model: type) -> dict[str, Any]:
             defaults |= {name: f.default for name, f in fields.items() if not f.is_required()}
         defaults |= vars(parent).get("defaults", {})
     return defaults
+
+
+def stock_trainer(model: Any) -> type:
+    """The trainer that RecBole gives the class's shipped parent or, with none, its type."""
+    from recbole.utils import get_trainer
+
+    # The empty name would find the plain `Trainer`, whatever the type.
+    return get_trainer(model.type, shipped_parent(model) or "Unknown")

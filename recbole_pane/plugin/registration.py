@@ -1,18 +1,26 @@
 """Tells RecBole's look-ups about our models, data set, loaders and trainer."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any
 
-from recbole_pane.models.registry import NEW_MODELS, is_shipped, our_model, stock_models
+from recbole_pane.models.registry import (
+    NEW_MODELS,
+    Model,
+    is_shipped,
+    our_model,
+    stock_models,
+    stock_trainer,
+)
 
-_WITH_OUR_TRAINER = {f"{name}Trainer" for name in NEW_MODELS}
+# By its trainer's name, each model that RecBole lacks: our name for it, or a user's class.
+_TRAINED: dict[str, Model] = {f"{name}Trainer": name for name in NEW_MODELS}
 
 
-def _answer_lazily(module: ModuleType, names: set[str], load: Callable[[str], Any]) -> None:
+def _answer_lazily(module: ModuleType, names: Container[str], load: Callable[[str], Any]) -> None:
     def look_up(name: str) -> Any:
         if name not in names:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
@@ -34,22 +42,24 @@ def register_models() -> None:
 
 def register_own_model(model: type) -> None:
     """RecBole's functions find a config's model and trainer again by name."""
-    from recbole_pane.models.hooks import Hooks
-
     name = model.__name__
     is_taken = name.lower() in (*stock_models(), *map(str.lower, NEW_MODELS))
-    if issubclass(model, Hooks) and not (is_shipped(model) or is_taken):
+    if not (is_shipped(model) or is_taken):
         _register(name, lambda _: model)
-        _WITH_OUR_TRAINER.add(f"{name}Trainer")
+        _TRAINED[f"{name}Trainer"] = model
 
 
 def register_trainers(package: ModuleType) -> None:
-    def our_trainer(_: str) -> type:
+    def trainer(name: str) -> type:
+        from recbole_pane.models.hooks import Hooks
         from recbole_pane.training.trainer import PaneTrainer
 
-        return PaneTrainer
+        model: Any = _TRAINED[name]
+        if isinstance(model, str) or issubclass(model, Hooks):
+            return PaneTrainer
+        return stock_trainer(model)
 
-    _answer_lazily(package, _WITH_OUR_TRAINER, our_trainer)
+    _answer_lazily(package, _TRAINED, trainer)
 
 
 def adapt_stock_trainers(module: Any) -> None:
@@ -89,8 +99,12 @@ def register_loaders(module: Any) -> None:
         return stock_samplers(config, dataset, parts)
 
     def get_dataloader(config: Any, phase: str) -> Any:
+        from recbole.config import Config
+
+        from recbole_pane.assembly.layering import as_parent
+
         if not _follows_protocol(config):
-            return stock_loader(config, phase)
+            return stock_loader(as_parent(config) if isinstance(config, Config) else config, phase)
         from recbole_pane.training.loaders import evaluation_loader, training_loader
 
         make = training_loader if phase == "train" else evaluation_loader

@@ -33,7 +33,7 @@ def patch_ncl(module: Any) -> None:
     def run_kmeans(self: Any, points: Any) -> Any:
         import torch
 
-        from recbole_pane.nn.baselines.kmeans import prototypes
+        from recbole_pane.nn.kmeans import prototypes
 
         return prototypes(torch.as_tensor(points, device=self.device), self.k)
 
