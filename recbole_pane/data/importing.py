@@ -6,6 +6,7 @@ from typing import Unpack
 
 import yaml
 
+from recbole_pane.data.folder import SIGNS_FILE
 from recbole_pane.data.reading.atomic import write_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
 from recbole_pane.data.reading.ratings import read_ratings
@@ -13,7 +14,6 @@ from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, check_writable, write_text
-from recbole_pane.settings.layers import SIGNS_FILE
 
 
 def import_ratings(

@@ -14,6 +14,7 @@ from urllib.request import urlopen
 import numpy as np
 import pandas as pd
 
+from recbole_pane.data.folder import PROTOCOL_FILE
 from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.files import PathLike, check_writable
 
@@ -102,7 +103,7 @@ def fetch_dataset(name: str, data_path: PathLike = "dataset") -> Path:
         )
     split = _SPLITS[name]
     folder = Path(data_path, name)
-    check_writable(folder / "protocol.yaml")
+    check_writable(folder / PROTOCOL_FILE)
     tables = [_read(split, path) for path in split.paths]
     if split.fold:
         tables = _parts_of_fold(tables, split.fold)
@@ -112,7 +113,7 @@ def fetch_dataset(name: str, data_path: PathLike = "dataset") -> Path:
     }
     protocol = {"benchmark_filename": _PARTS, **split.protocol}
     lines = [f"{setting}: {json.dumps(value)}\n" for setting, value in protocol.items()]
-    files["protocol.yaml"] = "".join(lines)
+    files[PROTOCOL_FILE] = "".join(lines)
     _write_folder(folder, files)
     return folder
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -65,6 +66,7 @@ class Workers:
             return _work(int(os.environ["LOCAL_RANK"]), {}, job, *arguments)
         if self.total == 1:
             return job(*arguments)
+        _check_sendable(arguments)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 self._spawn(Path(folder), job, arguments)
@@ -108,6 +110,15 @@ class Workers:
             (folder / f"error-{index}").write_text(error.for_command_line, encoding="utf-8")
             raise SystemExit(1) from None
         (folder / f"result-{index}").write_text(json.dumps(result), encoding="utf-8")
+
+
+def _check_sendable(arguments: tuple[object, ...]) -> None:
+    try:
+        pickle.dumps(arguments)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise PaneError(
+            f"With --nproc, a model's class must be at the top level of a module: {error}."
+        ) from error
 
 
 def _work(

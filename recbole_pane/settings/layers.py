@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from recbole_pane.data.folder import PROTOCOL_FILE, SIGNS_FILE
 from recbole_pane.errors import PaneError
 from recbole_pane.settings.parsing import read_settings
 from recbole_pane.settings.shipped import shipped
 
-# What `import` and `dataset` keep in a data set's folder.
-SIGNS_FILE = "signs.yaml"
-PROTOCOL_FILE = "protocol.yaml"
 SIGNED_METRICS = ["Dislike", "SignedNDCG", "DislikeAUC", "UserDislikeAUC"]
 
 
