@@ -17,13 +17,13 @@ COMMON = [
     "data_path",
 ]
 SETTINGS = [
-    *("valid_metric", "like_threshold", "load_col", "train_neg_sample_args", "benchmark_filename"),
+    *("valid_metric", "load_col", "train_neg_sample_args", "benchmark_filename"),
     *("tuned_settings", "val_interval", "user_inter_num_interval", "gpu_id", "checkpoint_dir"),
     *("clip_grad_norm", "field_separator", "USER_ID_FIELD", "recipe", "encoding", "nproc"),
 ]
 ARGUMENTS = {
     "run": ["model", "dataset", "resume", "result_file", "saved", *COMMON, *SETTINGS],
-    "fit": ["ratings", "output", "model", "like_threshold", *COMMON],
+    "fit": ["ratings", "output", "model", *COMMON],
     "compare": [
         *("models", "dataset", "output", "seeds", "folds", "trials", "vary", "ray", "ray_address"),
         *("parallel", *COMMON),

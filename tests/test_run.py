@@ -125,6 +125,8 @@ def test_values_are_parsed_and_never_evaluated(text, value):
         (["--resume=absent.npz"], "absent.npz"),
         (["--epochs=9"], "given twice"),
         (["--nproc=0"], "nproc"),
+        (["--user_inter_num_interval=5"], "must be an interval"),
+        (["--eval_args={ordre: TO}"], "'split', 'order', 'group_by' or 'mode'"),
         (["--reg_weight=0.3"], "reg_weight would have no effect"),
         (["--feedback_factor=2"], "feedback_factor would have no effect"),
         (["--n_negatives=3"], "n_negatives would have no effect"),

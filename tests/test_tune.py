@@ -101,6 +101,21 @@ class TestOnOneCluster:
         assert ray.get(size) == 7
         assert "only_here" not in ray.cloudpickle.list_registry_pickle_by_value()
 
+    def test_an_empty_subclass_that_no_worker_can_import_tunes_as_its_parent(
+        self, toy, tmp_path, monkeypatch
+    ):
+        code = "import recbole_pane\nclass Empty(recbole_pane.PANEGNN):\n    pass\n"
+        Path("gone_by_then.py").write_text(code)
+        monkeypatch.syspath_prepend(tmp_path)
+        importlib.import_module("gone_by_then")
+        Path("gone_by_then.py").unlink()
+        own, parent = (
+            recbole_pane.tune(model, "toy", model, trials=2, parallel=1, **toy)
+            for model in ("gone_by_then.Empty", "PANEGNN")
+        )
+        for name in ("best_settings", "best_valid_score", "default_score", "test_result"):
+            assert own[name] == parent[name]
+
     def test_compare_tunes_and_spreads_its_runs(self, toy):
         comparison = recbole_pane.compare(
             ["EASE", "Pop"], "toy", "out", trials=2, ray=True, seeds=2, **toy

@@ -40,7 +40,7 @@ from recbole_pane.settings.layers import (
 )
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.settings.schema import ProtocolSettings, TrainingSettings
+from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
 
 
 def restore_numpy_aliases() -> None:
@@ -185,6 +185,7 @@ def idle_settings(config: Config) -> dict[str, str]:
     settings = config.final_config_dict
     model = config.model_class
     TrainingSettings.read(settings)
+    DataSettings.read(settings)
     protocol = ProtocolSettings.in_force(settings)
     idle = protocol.without_effect() if protocol else {}
     if model.type == ModelType.TRADITIONAL:

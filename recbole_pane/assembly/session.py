@@ -1,13 +1,14 @@
 """The steps from a config to a trainer, which every job shares."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import Dataset
 from recbole.trainer import TraditionalTrainer, Trainer
 from recbole.utils import EvaluatorType, init_seed
+from torch import nn
 
 from recbole_pane.assembly.layering import as_parent
 from recbole_pane.data.shard import Shard
@@ -16,6 +17,7 @@ from recbole_pane.evaluation.evaluator import adapt_stock_trainer
 from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import stock_trainer
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.eval_loaders import AnyLoader
 from recbole_pane.settings.schema import ProtocolSettings
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.memory import check_memory
@@ -23,9 +25,9 @@ from recbole_pane.training.trainer import PaneTrainer
 
 
 class Loaders(NamedTuple):
-    train: Any
-    valid: Any
-    test: Any
+    train: AnyLoader
+    valid: AnyLoader
+    test: AnyLoader
 
 
 def load_dataset(config: Config) -> Dataset:
@@ -69,16 +71,16 @@ def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
     return Loaders(*data_preparation(as_parent(config), whole))
 
 
-def build_model(config: Config, train: Dataset) -> Any:
+def build_model(config: Config, train: Dataset) -> nn.Module:
     check_memory(config, train)
     init_seed(config["seed"], config["reproducibility"])
     return config.model_class(config, train).to(config["device"])
 
 
-def build_trainer(config: Config, train: Dataset) -> Any:
+def build_trainer(config: Config, train: Dataset) -> Trainer:
     """Ours, unless the model needs a special one of RecBole's."""
     model = build_model(config, train)
-    if isinstance(model, Hooks):
+    if issubclass(config.model_class, Hooks):
         return PaneTrainer(config, model)
     stock = stock_trainer(config.model_class)
     if stock in (Trainer, TraditionalTrainer):

@@ -6,11 +6,13 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from recbole_pane.errors import PaneError
 from recbole_pane.files import exit_on_sigterm
 from recbole_pane.version import VERSION
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def add_settings_options(parser: argparse.ArgumentParser) -> None:
@@ -72,7 +74,7 @@ def add_version_option(parser: argparse.ArgumentParser) -> None:
 
 
 def add_command(
-    commands: Any,
+    commands: Commands,
     name: str,
     command: Callable[[argparse.Namespace], int | None],
     log_level: int = logging.WARNING,
@@ -86,4 +88,5 @@ def add_command(
 
 def chosen(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options among `names` that were given."""
-    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+    values = {name: vars(arguments).get(name) for name in names}
+    return {name: value for name, value in values.items() if value is not None}

@@ -6,6 +6,7 @@ from typing import Any
 
 import recbole_pane
 from recbole_pane.cli.arguments import (
+    Commands,
     add_command,
     add_settings_options,
     chosen,
@@ -95,7 +96,7 @@ def _add_shared(parser: ArgumentParser, trials: str) -> None:
     add_settings_options(parser)
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Commands) -> None:
     parser = add_command(commands, "compare", compare)
     parser.add_argument(
         "--models", nargs="+", required=True, metavar="[LABEL=]MODEL[:name=value,…]"

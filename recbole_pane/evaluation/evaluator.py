@@ -24,7 +24,7 @@ from recbole_pane.evaluation.recbole_metrics import SignedCollector
 from recbole_pane.models.hooks import hooks_of
 from recbole_pane.nn.blocks import top_k
 from recbole_pane.progress import progress_bar
-from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, FullLoader, RankingLoader
+from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, AnyLoader, FullLoader, RankingLoader
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS, TOP_K_METRICS, Hits, per_user
 from recbole_pane.ranking.stage import Ranker
@@ -63,6 +63,10 @@ class Check(NamedTuple):
     lead: Tensor | None = None  # under a signed metric, each user's nDCG less a random list's
 
 
+def _are_ours(metrics: list[str]) -> bool:
+    return all(name in (*TOP_K_METRICS, *AUC_METRICS) for name in metrics)
+
+
 def _lead_over_chance(hits: Hits, n_candidates: Tensor) -> Tensor:
     chance = (hits.n_likes / n_candidates)[:, None] * (hits.ranks <= n_candidates[:, None])
     return (per_user("ndcg", hits) - hits.normalised_dcg(chance))[:, -1]
@@ -95,18 +99,18 @@ class EvaluatingTrainer(Trainer):
         self.item_tensor = None
         self.tot_item_num = None
 
-    def measure(self, loader: Any, show_progress: bool = False) -> dict[str, float]:
+    def measure(self, loader: AnyLoader, show_progress: bool = False) -> dict[str, float]:
         """The metrics of the model as it stands."""
         names = self.evaluation.metric_names
-        if not self._judges(loader, names):
+        if not (isinstance(loader, RankingLoader) and _are_ours(names)):
             return self._measure_with_recbole(loader)
         return self._rounded(self.judge(loader, show_progress).means(names, self.evaluation.topk))
 
-    def measure_for_stopping(self, loader: Any) -> Check:
+    def measure_for_stopping(self, loader: AnyLoader) -> Check:
         """No more than the validation metric costs."""
         valid_metric = self.evaluation.valid_metric.lower()
         name = valid_metric.partition("@")[0]
-        if not self._judges(loader, [name]):
+        if not (isinstance(loader, RankingLoader) and _are_ours([name])):
             return Check(self._measure_with_recbole(loader))
         judgement = self.judge(loader, is_quick=True)
         result = self._rounded(judgement.means([name], self.evaluation.topk))
@@ -115,11 +119,7 @@ class EvaluatingTrainer(Trainer):
             return Check(result, values)
         return Check(result, values, _lead_over_chance(judgement.hits, loader.n_candidates()))
 
-    def _judges(self, loader: Any, metrics: list[str]) -> bool:
-        are_ours = all(name in (*TOP_K_METRICS, *AUC_METRICS) for name in metrics)
-        return are_ours and isinstance(loader, RankingLoader)
-
-    def _measure_with_recbole(self, loader: Any) -> dict[str, float]:
+    def _measure_with_recbole(self, loader: AnyLoader) -> dict[str, float]:
         result = Trainer.evaluate(self, loader, load_best_model=False, show_progress=False)
         return {name: float(value) for name, value in result.items()}
 

@@ -74,7 +74,8 @@ class SignedCollector(Collector):
     def eval_batch_collect(self, scores: Tensor, batch: object, *positives: Tensor) -> None:
         if not isinstance(batch, UserBatch):
             return super().eval_batch_collect(scores, batch, *positives)
-        self._held_out = held_out = batch.held_out
+        held_out = batch.held_out
+        self._held_out = held_out
         scores = scores.to(batch.users.device)
         self._top_items.append(scores.topk(max(self.topk)).indices)
         self._scores.append(scores_at_held_out(held_out, batch.users, scores))

@@ -12,6 +12,7 @@ from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
 from recbole_pane.serving.rating_predictor import RatingPredictor
 from recbole_pane.serving.recommender import Recommender
+from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, file_settings, merged_settings
 from recbole_pane.settings.needs import Needs
 from recbole_pane.storage.model_file import write_model_file
@@ -66,6 +67,7 @@ def fit(
         A `Recommender` or, for IGMC, a `RatingPredictor`.
     """
     if output is not None:
+        check_path("output", output)
         check_writable(output, ratings, file_list(config_files), kind="model")
     from_files = file_settings(config_files)
     thresholds = {k: v for k, v in from_files.items() if k.endswith("like_threshold")}

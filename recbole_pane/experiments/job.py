@@ -8,6 +8,7 @@ from typing import Any
 
 from recbole.config import Config
 from recbole.data.dataset import Dataset
+from recbole.trainer import Trainer
 from recbole.utils.argument_list import dataset_arguments
 
 from recbole_pane.assembly.configuration import build_config, usable_settings
@@ -51,7 +52,7 @@ class Job:
             part.config = None
         return parts
 
-    def trainer(self, parts: list[Dataset]) -> tuple[Any, Loaders]:
+    def trainer(self, parts: list[Dataset]) -> tuple[Trainer, Loaders]:
         config = self.config()
         parts = [copy.copy(part) for part in parts]
         for part in parts:

@@ -21,6 +21,7 @@ from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.results import package_versions, write_result
+from recbole_pane.settings.checks import check_path, check_switch
 from recbole_pane.settings.config import (
     ConfigFiles,
     file_list,
@@ -76,10 +77,12 @@ def run(
     Returns:
         The result. It is empty in a worker that is not the first of its run.
     """
+    check_switch("saved", saved)
     settings = merged_settings(config_dict, settings)
     workers = Workers.take_from(settings)
     from_files = file_settings(config_files)
     if resume is not None:
+        check_path("resume", resume)
         stored = read_model_file(resume, only=["config", "is_own_model"])
         model = recorded_model(stored, model)
         recorded = recorded_settings(stored["config"], model)
@@ -88,6 +91,7 @@ def run(
     settings.pop("model", None)
     job = (model or named["model"], dataset or named["dataset"], config_files, settings)
     if result_file is not None:
+        check_path("result_file", result_file)
         inputs = [*file_list(config_files), resume, *data_files(build_config(*job))]
         check_writable(result_file, inputs, kind="result")
     result = workers.run(_run_here, *job, resume, saved)

@@ -18,6 +18,7 @@ from torch import distributed, multiprocessing
 from recbole_pane.errors import PaneError
 from recbole_pane.files import exit_on_sigterm
 from recbole_pane.machine import choose_device
+from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
 
 Job = Callable[..., dict[str, Any]]
@@ -125,7 +126,7 @@ def _work(
     index: int,
     group: dict[str, Any],
     job: Job,
-    model: str | type,
+    model: Model,
     dataset: str,
     config_files: ConfigFiles,
     settings: dict[str, Any],

@@ -19,7 +19,7 @@ from recbole_pane.nn.sparse.graph import Adjacency, Graph
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
-from recbole_pane.settings.schema import EmbeddingSettings
+from recbole_pane.settings.schema import EmbeddingSettings, Settings
 
 
 class PaneModel(Hooks, GeneralRecommender):
@@ -134,7 +134,7 @@ class EmbeddingModel(ScoringModel):
     """
 
     input_type = InputType.PAIRWISE
-    settings_class = EmbeddingSettings
+    settings_class: ClassVar[type[Settings]] = EmbeddingSettings
 
     def embed(self) -> Tensor:
         """The final embeddings of the users and then the items."""
@@ -145,7 +145,7 @@ class EmbeddingModel(ScoringModel):
         raise NotImplementedError
 
     @classmethod
-    def memory_needed(cls, settings: Any, size: DataSize, device: torch.device) -> MemoryNeed:
+    def memory_needed(cls, settings: Settings, size: DataSize, device: torch.device) -> MemoryNeed:
         values = settings.model_dump()
         layers = values.get("n_layers", len(values.get("hidden_size_list", [])))
         per_node = 4 * (8 + 5 * layers) * values.get("embedding_size", 0)

@@ -5,11 +5,9 @@ from recbole.model.general_recommender import bpr
 from torch import Tensor
 
 from recbole_pane.models.base import EmbeddingModel
-from recbole_pane.settings.schema import EmbeddingSettings
 
 
 class BPR(EmbeddingModel, bpr.BPR):
-    settings_class = EmbeddingSettings
     replayable = True
 
     def embed(self) -> Tensor:

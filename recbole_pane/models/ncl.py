@@ -47,10 +47,9 @@ class NCL(LikesGraphModel, ncl.NCL):
 
     def begin_epoch(self, epoch: int) -> None:
         self.is_warm = epoch >= self.settings.warm_up_step
-        if (
-            epoch % self.settings.m_step == 0
-            and epoch + self.settings.m_step > self.settings.warm_up_step
-        ):
+        is_due = epoch % self.settings.m_step == 0
+        will_be_used = epoch + self.settings.m_step > self.settings.warm_up_step
+        if is_due and will_be_used:
             self.e_step()
 
     @property

@@ -60,7 +60,8 @@ class SGL(LikesGraphModel, sgl.SGL):
     def _embed_view(self, view: list[Adjacency], table: Tensor) -> Tensor:
         if self.type != "RW":
             return view[0].propagate(table, self.n_layers)
-        total = layer = table
+        total = table
+        layer = table
         for adjacency in view:
             layer = adjacency @ layer
             total = total + layer

@@ -80,7 +80,8 @@ def patch_item_coverage(module: Any) -> None:
     """RecBole 1.2.1 calls `.cpu()` on all that it has collected, plain counts included."""
 
     def get_data_struct(self: Any) -> Any:
-        collected, kept = self.data_struct._data_dict, module.DataStruct()
+        collected = self.data_struct._data_dict
+        kept = module.DataStruct()
         for name, value in list(collected.items()):
             kept.set(name, value.cpu() if hasattr(value, "cpu") else value)
             if name.startswith("rec.") or name == "data.label":

@@ -76,11 +76,8 @@ class SignedDataset(ColumnarDataset):
     def _read(self, path: Path) -> pd.DataFrame:
         protocol = self.protocol
         required = [self.uid_field, self.iid_field]
-        has_thresholds = protocol.dislike_threshold is not None or protocol.like_threshold not in (
-            None,
-            1,
-        )
-        if self.needs.predicts_ratings or (self._needs_ratings and has_thresholds):
+        fits_a_log = protocol.dislike_threshold is None and protocol.like_threshold in (None, 1)
+        if self.needs.predicts_ratings or (self._needs_ratings and not fits_a_log):
             required.append(self.rating_field)
         frame = read_interactions(
             path, self._fields(), required, asks_about_rating=self._needs_ratings
@@ -112,14 +109,15 @@ class SignedDataset(ColumnarDataset):
 
     def _keep_latest(self, among: np.ndarray) -> np.ndarray:
         table = self.inter_feat if among.all() else self.inter_feat[among]
-        pairs = [table[self.uid_field], table[self.iid_field]]
+        users = table[self.uid_field]
+        items = table[self.iid_field]
         keep = np.ones_like(among)
-        keep[among] = ~superseded(*pairs, table.get(self.time_field))
+        keep[among] = ~superseded(users, items, table.get(self.time_field))
         if keep.all():
             return keep
         if self._is_log:
             logger.info("%s repeats add weight to their pairs.", f"{(~keep).sum():,}")
-            self._add_up_repeats(among, pairs)
+            self._add_up_repeats(among, [users, items])
         else:
             logger.info("%s repeated ratings gave way to later ones.", f"{(~keep).sum():,}")
         self.inter_feat = self.inter_feat[keep].reset_index(drop=True)

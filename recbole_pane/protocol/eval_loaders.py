@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
-from recbole.data.dataloader import FullSortEvalDataLoader
+from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
@@ -36,6 +36,10 @@ class Loader:
     @property
     def dataset(self) -> SignedDataset:
         return self._dataset
+
+
+# Ours, or one of RecBole's.
+AnyLoader: TypeAlias = Loader | AbstractDataLoader
 
 
 class UserBatch(Interaction):

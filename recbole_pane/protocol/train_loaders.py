@@ -24,7 +24,7 @@ class WholePassLoader(Loader):
 
 class Negatives(NamedTuple):
     field: str
-    count: int  # for each rating
+    per_rating: int
     popularity_power: float
 
 
@@ -40,10 +40,11 @@ class PairLoader(Loader):
         negatives: Negatives | None,
     ) -> None:
         super().__init__(dataset, device)
-        self._rows = rows = dataset.training_rows.to(device)
+        rows = dataset.training_rows.to(device)
+        self._rows = rows
         self._shuffle = shuffle
         self._negatives = negatives
-        self._repeats = negatives.count if negatives else 1
+        self._repeats = negatives.per_rating if negatives else 1
         self.step = max(1, batch_size // self._repeats) * self._repeats
         if negatives:
             weights = popularity(rows.items, dataset.item_num, negatives.popularity_power)

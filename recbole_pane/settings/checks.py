@@ -1,5 +1,6 @@
 """Mistakes in settings that RecBole would pass over, or meet only after training."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping
 
 from recbole_pane.errors import PaneError, suggestion
@@ -10,6 +11,16 @@ WITHOUT_DEFAULT = {
     *("nproc", "world_size", "ip", "port", "offset", "group_offset", "local_rank"),
 }
 _WHOLE_LIST_METRICS = {"gauc", "auc", "mae", "rmse", "logloss", "dislikeauc", "userdislikeauc"}
+
+
+def check_path(name: str, value: object) -> None:
+    if not isinstance(value, str | os.PathLike):
+        raise PaneError(f"--{name} is {value!r:.100}, but must be a path.")
+
+
+def check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise PaneError(f"--{name} is {value!r:.100}, but must be True or False.")
 
 
 def check_names(owner: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Typed settings. The defaults live in properties/, not here."""
 
+import re
 from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import (
@@ -21,6 +22,9 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 # Below this, exp(cosine / temperature) summed over a catalogue overflows float32.
 Temperature = Annotated[float, Field(ge=0.02)]
+
+_BOUND = r"\s*[-+]?(inf|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)\s*"
+_INTERVAL = re.compile(rf"\s*[\[(]{_BOUND},{_BOUND}[\])]\s*", re.IGNORECASE)
 
 
 class Lookup(Protocol):
@@ -96,6 +100,28 @@ class TrainingSettings(Settings):
         return bool((self.train_neg_sample_args or {}).get("dynamic"))
 
 
+class DataSettings(Settings):
+    """RecBole's settings of the data and the device, on which it would crash or which it drops."""
+
+    gpu_id: int | str | list[int] | list[str] | None
+    encoding: str | None
+    field_separator: str
+    USER_ID_FIELD: str
+    ITEM_ID_FIELD: str
+    RATING_FIELD: str | None
+    TIME_FIELD: str | None
+    val_interval: dict[str, Any] | None
+    user_inter_num_interval: str | list[float] | None
+    item_inter_num_interval: str | list[float] | None
+    eval_args: dict[Literal["split", "order", "group_by", "mode"], Any]
+
+    def model_post_init(self, _: object) -> None:
+        for name in ("user_inter_num_interval", "item_inter_num_interval"):
+            value = getattr(self, name)
+            if value is not None and not all(map(_INTERVAL.fullmatch, str(value).split(";"))):
+                raise PaneError(f"{name} is {value!r:.200}, but must be an interval, as [5,inf).")
+
+
 class EvaluationSettings(Settings):
     metrics: list[str]
     topk: list[PositiveInt]
@@ -118,6 +144,7 @@ class ProtocolSettings(Settings):
     mask_valid: bool
     refit: bool | Literal["warm"]
     tuned: bool
+    tuned_settings: dict[str, dict[str, Any]] | None
     seed: Seed
     split_seed: Seed | None
     folds: Annotated[int, Field(ge=2)] | None

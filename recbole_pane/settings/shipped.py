@@ -21,7 +21,8 @@ def shipped(folder: str, name: str) -> dict[str, Any]:
 
 def _locate(config_file: str) -> Path:
     """A user's own file or, failing that, a shipped one such as dataset_configs/ml-1m-wide.yaml."""
-    own, ours = Path(config_file), ROOT / config_file
+    own = Path(config_file)
+    ours = ROOT / config_file
     return ours if not own.exists() and ours.is_file() else own
 
 

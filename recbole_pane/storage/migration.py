@@ -25,8 +25,8 @@ def from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
     if config["model"] == "PANEGNN":
         config |= _PLAIN_RANKING
     training = contents.get("training") or {}
-    for snapshot in (contents, training.get("last"), training.get("best")):
-        ranker = snapshot and _ranker(snapshot["other_parameter"] or {}, contents)
+    for snapshot in filter(None, (contents, training.get("last"), training.get("best"))):
+        ranker = _ranker(snapshot["other_parameter"] or {}, contents)
         if ranker:
             snapshot["other_parameter"] = {"ranker": {"rule": {}, **ranker}, "serves": True}
     return contents

@@ -17,9 +17,10 @@ from recbole_pane.experiments.compare.study import FOLD_MARK, Study
 from recbole_pane.experiments.outputs import check_outputs
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.share import Share
-from recbole_pane.experiments.tune.sweep import check_count
+from recbole_pane.experiments.tune.sweep import check_cluster, check_count
 from recbole_pane.files import PathLike
 from recbole_pane.host import host_preserved
+from recbole_pane.settings.checks import check_path, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings
 
 
@@ -76,11 +77,13 @@ def compare(
     Returns:
         The table of runs, its summary, and the failures.
     """
+    check_path("output", output)
+    check_switch("ray", ray)
+    check_cluster(ray_address, parallel)
     check_count("seeds", seeds)
     check_count("folds", folds)
-    for name, count in {"trials": trials, "parallel": parallel}.items():
-        if count is not None:
-            check_count(name, count)
+    if trials is not None:
+        check_count("trials", trials)
     vary = _checked_vary(vary)
     settings = merged_settings(config_dict, settings)
     folder = Path(output)

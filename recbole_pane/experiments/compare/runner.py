@@ -87,7 +87,7 @@ class Runner:
         # Ray would start more than were asked for, where more fit.
         self.wait(leaving=share.parallel - 1)
 
-    def _keep(self, run: Run, path: Path, measure: Callable[[], Any]) -> None:
+    def _keep(self, run: Run, path: Path, measure: Callable[[], Record]) -> None:
         try:
             record = measure()
             if not record["test"]:

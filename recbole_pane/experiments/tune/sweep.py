@@ -22,6 +22,14 @@ Search = Literal["bayes", "random", "grid"]
 DEFAULT_TRIALS = 20
 
 
+def check_cluster(ray_address: object, parallel: object) -> None:
+    """Refuse a `ray_address` or a `parallel` of the wrong kind."""
+    if not isinstance(ray_address, str | None):
+        raise PaneError(f"--ray_address is {ray_address!r:.100}, but must be HOST:PORT or auto.")
+    if parallel is not None:
+        check_count("parallel", parallel)
+
+
 def check_count(name: str, count: object) -> None:
     """Refuse a `count`, given for the option `name`, that is not a whole number above 0."""
     if not isinstance(count, int) or count < 1:

@@ -15,10 +15,12 @@ from recbole_pane.experiments.job import Job, new_job
 from recbole_pane.experiments.outputs import check_outputs
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.default_space import default_space
-from recbole_pane.experiments.tune.sweep import Search, Sweep, check_count
+from recbole_pane.experiments.tune.sweep import Search, Sweep, check_cluster
 from recbole_pane.files import PathLike, write_text
 from recbole_pane.host import host_preserved
+from recbole_pane.models.registry import Model
 from recbole_pane.results import write_result
+from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings, plain_settings
 from recbole_pane.settings.space import is_number, read_space
 
@@ -39,7 +41,7 @@ class TuneResult(TypedDict):
 
 @host_preserved()
 def tune(
-    model: str | type,
+    model: Model,
     dataset: str,
     output: PathLike,
     config_files: ConfigFiles = None,
@@ -75,8 +77,8 @@ def tune(
     """
     if time_budget is not None and not (is_number(time_budget) and time_budget > 0):
         raise PaneError(f"--time_budget is {time_budget!r}, but must be a number above 0.")
-    if parallel is not None:
-        check_count("parallel", parallel)
+    check_cluster(ray_address, parallel)
+    check_path("output", output)
     folder = Path(output)
     job = new_job(model, dataset, config_files, merged_settings(config_dict, settings))
     check_outputs(folder, _FILES, job.config(), *file_list(config_files), space)
