@@ -16,6 +16,7 @@ class PaneError(ValueError):
 
     @property
     def for_command_line(self) -> str:
+        """The message, with options spelt as `--name`."""
         return super().__str__()
 
     def __str__(self) -> str:

@@ -13,8 +13,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 INTRODUCTION = """\
 # Python reference
 
-Everything here is imported from `recbole_pane`. Bad input raises `PaneError`. A class lists only what it
-adds to its parents. `python tests/reference.py` writes this page from the code.
+Everything here is imported from `recbole_pane`. Bad input raises `PaneError`. A class lists only
+what it adds to its parents. `python tests/reference.py` writes this page from the code.
 """
 WIDTH = 100
 
@@ -37,6 +37,8 @@ def function_of(member):
 
 def members(cls):
     """A class's public methods and properties, with those of any parents that are not public."""
+    if recbole_pane.Settings in cls.__mro__[1:]:
+        return {}  # it offers its fields alone
     public = [getattr(recbole_pane, name) for name in recbole_pane.__all__]
     shown = {base for parent in cls.__mro__[1:] if parent in public for base in parent.__mro__}
     inherited = {
@@ -44,7 +46,9 @@ def members(cls):
     }
     found = {}
     for owner in reversed(cls.__mro__):
-        for name, member in vars(owner).items() if is_ours(owner) and owner not in shown else ():
+        if owner in shown or not is_ours(owner):
+            continue
+        for name, member in list(vars(owner).items()):
             function = function_of(member)
             if name.startswith("_") or not (inspect.isfunction(function) and is_ours(function)):
                 continue
@@ -109,7 +113,8 @@ def as_markdown(text):
     text = re.sub(r"\n {8}", " ", text)
     text = re.sub(r"^ {4}(\**\w+): ", r"- `\1`: ", text, flags=re.MULTILINE)
     text = re.sub(r"^(Args|Attributes):\n", r"\1:\n\n", text, flags=re.MULTILINE)
-    return re.sub(r"^(Returns|Yields|Raises):\n(?: {4}|- )", r"\1: ", text, flags=re.MULTILINE)
+    text = re.sub(r"^(Returns|Yields|Raises):\n(?: {4}|- )", r"\1: ", text, flags=re.MULTILINE)
+    return text.replace("\n    ", " ")
 
 
 def render():

@@ -47,13 +47,16 @@ class Interactions:
         return Interactions(**{name: change(column) for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, Tensor]:
+        """Those that are present, by name."""
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: column for name, column in columns.items() if column is not None}
 
     def to(self, device: torch.device | str) -> "Interactions":
+        """The same rows on `device`."""
         return self._mapped(lambda column: column.to(device))
 
     def keys(self) -> Tensor:
+        """One number for each pair, which sorts by user and then by item."""
         return pair_keys(self.users, self.items)
 
     def in_order(self) -> "Interactions":
@@ -67,13 +70,13 @@ class Interactions:
         return self[order if is_last.all() else order[is_last]]
 
     def followed_by(self, later: "Interactions") -> "Interactions":
-        """These rows and then the others, as they are."""
+        """These rows and then the `later` ones, as they are."""
         first = self._with_columns_of(later).columns()
         second = later._with_columns_of(self).columns()
         return Interactions(**{name: torch.cat([first[name], second[name]]) for name in first})
 
     def joined(self, later: "Interactions") -> "Interactions":
-        """In order. Of a pair in both, the later row stands, unless it is only a view."""
+        """In order. Of a pair in both, the `later` row stands, unless it is only a view."""
         is_seen = later.signs == SEEN
         if is_seen.any():
             return later[is_seen].followed_by(self).followed_by(later[~is_seen]).in_order()
@@ -89,10 +92,12 @@ class Interactions:
 
     @property
     def likes(self) -> "Interactions":
+        """The rows that are likes."""
         return self[self.signs == LIKE]
 
     @property
     def dislikes(self) -> "Interactions":
+        """The rows that are dislikes."""
         return self[self.signs == DISLIKE]
 
     @property
@@ -101,11 +106,12 @@ class Interactions:
         return self[self.signs != SEEN]
 
     def is_training_row(self, sign_aware: bool, uses_seen: bool = False) -> Tensor:
-        """The one choice of the rows that a model learns from."""
+        """Whether each row is one of `for_training`, given `sign_aware` and `uses_seen`."""
         is_chosen = self.is_signed if sign_aware else self.signs == LIKE
         return is_chosen | (self.signs == SEEN) if uses_seen else is_chosen
 
     def for_training(self, sign_aware: bool, uses_seen: bool = False) -> "Interactions":
+        """The likes, with the dislikes if `sign_aware` and the seen rows if `uses_seen`."""
         return self[self.is_training_row(sign_aware, uses_seen)]
 
     @property
@@ -114,7 +120,7 @@ class Interactions:
         return self.signs.abs() == 1
 
     def has_taste(self, n_users: int) -> Tensor:
-        """Whether each user has a row that is not neutral."""
+        """Whether each of `n_users` has a row that is not neutral."""
         return self.users[self.signs != NEUTRAL].bincount(minlength=n_users) > 0
 
     def fingerprint(self) -> list[int]:

@@ -9,6 +9,13 @@ from recbole_pane.settings.schema import GraphSettings
 
 
 class LightGCN(LikesGraphModel, lightgcn.LightGCN):
+    """RecBole's LightGCN on our kernels. A subclass changes `embed` or `loss`.
+
+    Args:
+        config: RecBole's config.
+        dataset: The training part.
+    """
+
     settings_class = GraphSettings
     replayable = True
 
