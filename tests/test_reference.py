@@ -19,6 +19,11 @@ def test_everything_public_documents_its_arguments():
         text = reference.docstring(thing)
         if not text:
             missing.append(name)
+        if "The arguments are the same." in text:
+            twin = re.search(r"`(\w+)`", text)[1]
+            text = reference.docstring(
+                dict(reference.entries())[f"{name.partition('.')[0]}.{twin}"]
+            )
         for argument in reference.arguments(thing):
             if not re.search(
                 rf"`{argument}`|^ +\**(\w+, )*{argument}(, \w+)*:", text, re.MULTILINE

@@ -326,6 +326,8 @@ def test_a_check_at_chance_neither_stops_training_nor_outranks_one_above_it():
     assert check(-0.3, at_chance + 1) == (4, 0)
     assert check(0.0, at_chance) == (4, 1)
     assert check(-0.2, at_chance + 1) == (6, 0)
+    assert check(-0.3, at_chance + 1.02) == (6, 1)
+    assert check(-0.3, at_chance + 1.1) == (6, 0)
 
 
 @pytest.mark.parametrize("metric", ["SignedNDCG@10", "Dislike@10"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 _CLEAR_OF_CHANCE = 3.0  # standard errors
+_CLIMB = 1.05
 
 
 @dataclass
@@ -19,6 +20,8 @@ class Progress:
     curve: list[list[float]] = field(default_factory=list)  # epochs, seconds, validation score
     at_last_gain: Tensor | None = None  # each validation user's value, higher being better
     is_untrained: bool = False  # whether every check so far has ranked no better than chance
+    lead_at_last_climb: float = 0.0
+    has_climbed: bool = False  # whether the last check's lead over chance was `_CLIMB` times that
 
     def record(
         self, result: dict[str, float], score: float, sign: int, lead: Tensor | None = None
@@ -27,6 +30,7 @@ class Progress:
 
         Random lists hold hardly any dislikes, so by a signed metric they can beat a model that has
         begun to learn. A check that is clearly above chance therefore outranks one that is not.
+        And while the lead climbs, the dislikes that come with the likes do not stop the run.
 
         Args:
             result: The check's metrics.
@@ -35,6 +39,10 @@ class Progress:
             lead: Under a signed metric, each user's nDCG less that of a random list.
         """
         is_untrained = lead is not None and not is_beyond_noise(lead, _CLEAR_OF_CHANCE)
+        mean_lead = 0.0 if lead is None else float(lead.nanmean())
+        self.has_climbed = mean_lead > _CLIMB * self.lead_at_last_climb
+        if self.has_climbed:
+            self.lead_at_last_climb = mean_lead
         if self.best_score is None:
             is_best = True
         elif is_untrained != self.is_untrained:
@@ -55,7 +63,7 @@ class Progress:
         has_gained = is_best
         if is_best and noise and values is not None and self.at_last_gain is not None:
             has_gained = is_beyond_noise(values - self.at_last_gain, noise)
-        if has_gained or self.is_untrained:
+        if has_gained or self.has_climbed or self.is_untrained:
             self.checks_without_gain = 0
         else:
             self.checks_without_gain += 1
