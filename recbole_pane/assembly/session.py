@@ -1,20 +1,23 @@
 """The steps from a config to a trainer, which every job shares."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.dataset import Dataset
 from recbole.trainer import TraditionalTrainer, Trainer
-from recbole.utils import EvaluatorType, get_trainer, init_seed
+from recbole.utils import EvaluatorType, init_seed
+from torch import nn
 
+from recbole_pane.assembly.layering import as_parent
 from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import adapt_stock_trainer
 from recbole_pane.models.hooks import Hooks
-from recbole_pane.models.registry import shipped_parent
+from recbole_pane.models.registry import stock_trainer
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.eval_loaders import AnyLoader
 from recbole_pane.settings.schema import ProtocolSettings
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.memory import check_memory
@@ -22,9 +25,9 @@ from recbole_pane.training.trainer import PaneTrainer
 
 
 class Loaders(NamedTuple):
-    train: Any
-    valid: Any
-    test: Any
+    train: AnyLoader
+    valid: AnyLoader
+    test: AnyLoader
 
 
 def load_dataset(config: Config) -> Dataset:
@@ -32,9 +35,15 @@ def load_dataset(config: Config) -> Dataset:
     if ProtocolSettings.in_force(config):
         return SignedDataset(config)
     try:
-        return create_dataset(_as_parent(config))
+        dataset = create_dataset(as_parent(config))
     except ValueError as error:
         raise _refusal(error) from error
+    is_split_by_time = config["eval_args"]["order"] == "TO" and not config["benchmark_filename"]
+    if is_split_by_time and dataset.time_field in dataset.inter_feat:
+        # RecBole rounds the times to float32 before it sorts, but keeps the order of ties.
+        dataset.inter_feat.sort_values(dataset.time_field, kind="stable", inplace=True)
+        dataset.inter_feat.reset_index(drop=True, inplace=True)
+    return dataset
 
 
 def split(dataset: Dataset) -> list[Dataset]:
@@ -50,16 +59,6 @@ def _refusal(error: ValueError) -> PaneError:
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
 
 
-def _as_parent(config: Config) -> Config:
-    """RecBole picks a data set and loaders by the model's name."""
-    parent = shipped_parent(config.model_class)
-    if parent in ("", config["model"]):
-        return config
-    renamed = copy.copy(config)
-    renamed.final_config_dict = config.final_config_dict | {"model": parent}
-    return renamed
-
-
 def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
     train, valid, test = parts
     if config["eval_type"] == EvaluatorType.RANKING and max(config["topk"]) >= train.item_num:
@@ -69,21 +68,21 @@ def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
         return Loaders(training_loader(config, train), *held_out)
     whole = copy.copy(train)
     whole.build = lambda: parts
-    return Loaders(*data_preparation(_as_parent(config), whole))
+    return Loaders(*data_preparation(as_parent(config), whole))
 
 
-def build_model(config: Config, train: Dataset) -> Any:
+def build_model(config: Config, train: Dataset) -> nn.Module:
     check_memory(config, train)
     init_seed(config["seed"], config["reproducibility"])
     return config.model_class(config, train).to(config["device"])
 
 
-def build_trainer(config: Config, train: Dataset) -> Any:
+def build_trainer(config: Config, train: Dataset) -> Trainer:
     """Ours, unless the model needs a special one of RecBole's."""
     model = build_model(config, train)
-    if isinstance(model, Hooks):
+    if issubclass(config.model_class, Hooks):
         return PaneTrainer(config, model)
-    stock = get_trainer(config["MODEL_TYPE"], shipped_parent(config.model_class))
+    stock = stock_trainer(config.model_class)
     if stock in (Trainer, TraditionalTrainer):
         return PaneTrainer(config, model)
     if config["refit"] or Shard.current().count > 1:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from torch import distributed, multiprocessing
 from recbole_pane.errors import PaneError
 from recbole_pane.files import exit_on_sigterm
 from recbole_pane.machine import choose_device
+from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
 
 Job = Callable[..., dict[str, Any]]
@@ -65,6 +67,7 @@ class Workers:
             return _work(int(os.environ["LOCAL_RANK"]), {}, job, *arguments)
         if self.total == 1:
             return job(*arguments)
+        _check_sendable(arguments)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 self._spawn(Path(folder), job, arguments)
@@ -110,11 +113,20 @@ class Workers:
         (folder / f"result-{index}").write_text(json.dumps(result), encoding="utf-8")
 
 
+def _check_sendable(arguments: tuple[object, ...]) -> None:
+    try:
+        pickle.dumps(arguments)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise PaneError(
+            f"With --nproc, a model's class must be at the top level of a module: {error}."
+        ) from error
+
+
 def _work(
     index: int,
     group: dict[str, Any],
     job: Job,
-    model: str | type,
+    model: Model,
     dataset: str,
     config_files: ConfigFiles,
     settings: dict[str, Any],

@@ -33,7 +33,7 @@ def patch_ncl(module: Any) -> None:
     def run_kmeans(self: Any, points: Any) -> Any:
         import torch
 
-        from recbole_pane.nn.baselines.kmeans import prototypes
+        from recbole_pane.nn.kmeans import prototypes
 
         return prototypes(torch.as_tensor(points, device=self.device), self.k)
 
@@ -80,7 +80,8 @@ def patch_item_coverage(module: Any) -> None:
     """RecBole 1.2.1 calls `.cpu()` on all that it has collected, plain counts included."""
 
     def get_data_struct(self: Any) -> Any:
-        collected, kept = self.data_struct._data_dict, module.DataStruct()
+        collected = self.data_struct._data_dict
+        kept = module.DataStruct()
         for name, value in list(collected.items()):
             kept.set(name, value.cpu() if hasattr(value, "cpu") else value)
             if name.startswith("rec.") or name == "data.label":

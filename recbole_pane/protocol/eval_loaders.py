@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
-from recbole.data.dataloader import FullSortEvalDataLoader
+from recbole.data.dataloader import AbstractDataLoader, FullSortEvalDataLoader
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
@@ -36,6 +36,10 @@ class Loader:
     @property
     def dataset(self) -> SignedDataset:
         return self._dataset
+
+
+# Ours, or one of RecBole's.
+AnyLoader: TypeAlias = Loader | AbstractDataLoader
 
 
 class UserBatch(Interaction):
@@ -88,6 +92,11 @@ class RankingLoader(Loader):
 
     def _batch(self, users: Tensor) -> tuple[dict[str, Tensor], tuple[Tensor, Tensor] | Tensor]:
         raise NotImplementedError
+
+    def n_candidates(self) -> Tensor:
+        """How many items are ranked for each of the users."""
+        held_out = self.held_out
+        return self._dataset.item_num - 1 - held_out.masked.sizes[held_out.users]
 
     def with_held_out(self, held_out: HeldOut) -> Self:
         """A loader for some of this one's users."""
@@ -154,6 +163,11 @@ class SampledLoader(RankingLoader):
         owners, order = owners.sort(stable=True)
         self._draws = torch.cat(draws)[order].to(device)
         self._offsets = row_offsets(owners, dataset.user_num).to(device)
+
+    def n_candidates(self) -> Tensor:
+        """An item that was drawn twice counts twice."""
+        sizes = self.held_out.signed.sizes + self._offsets.diff() * self._draws.shape[1]
+        return torch.minimum(sizes[self.held_out.users], super().n_candidates())
 
     def _batch(self, users: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         owners, places = spread(self._offsets[users], self._offsets.diff()[users])
