@@ -1,9 +1,11 @@
 """Matplotlib figures in which every name stays text."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import getLogger
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,11 @@ from matplotlib.ticker import LogLocator
 
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file, check_writable, is_stream
+from recbole_pane.text import for_terminal
 
 LIKE_COLOUR = "#1f77b4"
 DISLIKE_COLOUR = "#d62728"
+_MISSING_GLYPH = re.compile(r"Glyph (\d+) .*missing", re.DOTALL)
 _STYLE: Any = {
     "text.parse_math": False,
     "axes.formatter.use_mathtext": False,
@@ -31,9 +35,28 @@ _STYLE: Any = {
 @contextmanager
 def figure(width: float, height: float) -> Iterator[Figure]:
     """A figure of `width` by `height` inches. Draw and save it inside the block."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing")
         yield Figure((width, height), layout="constrained")
+    _report(caught)
+
+
+def _report(caught: list[warnings.WarningMessage]) -> None:
+    """One line for all the characters that the font lacks. Other warnings are passed on."""
+    missing = set()
+    for warning in caught:
+        match = _MISSING_GLYPH.match(str(warning.message))
+        if match:
+            missing.add(chr(int(match[1])))
+        else:
+            warnings.warn(warning.message, stacklevel=1)
+    if missing:
+        getLogger(__name__).warning(
+            "The font lacks %d characters, such as %s, which the picture shows as boxes. Name a "
+            "font that has them as font.family in a matplotlibrc file.",
+            len(missing),
+            for_terminal(" ".join(sorted(missing)[:5])),
+        )
 
 
 def log_scale(axis: XAxis | YAxis) -> None:

@@ -23,6 +23,7 @@ _RESULT_KEYS = {"test_result", "versions"}
 _SEPARATOR = re.compile(r"[,;\t]| {2,}")
 # Neither a setting (`name: value`) nor a column of an atomic file (`name:type`) matches.
 _COLUMN_NAME = re.compile(r"[^\W\d][\w@.-]*")
+_ID_COLUMNS = {"user", "item", "item_id", "itemid", "movie", "movieid", "event", "title"}
 _PREDICTIONS = ["user_id", "item_id", "rating"]
 
 
@@ -76,4 +77,7 @@ def _is_our_table(columns: list[str]) -> bool:
     has_ratings = "rating" in map(str.lower, columns)
     if has_ratings:
         return columns == _PREDICTIONS
+    # A log of events, a list of items or a table of titles has ids, and no score.
+    if _ID_COLUMNS.intersection(map(str.lower, columns)) and "score" not in columns:
+        return False
     return bool(columns) and all(map(_COLUMN_NAME.fullmatch, columns))

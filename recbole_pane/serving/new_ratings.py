@@ -41,7 +41,7 @@ class NewRatings:
         )
         warn_of_skipped_rows(ratings.notes)
         frame = ratings.frame
-        thresholds = _thresholds(model, ratings)
+        thresholds = thresholds_for(model, ratings)
         values = frame["rating"].to_numpy(np.float32)
         items = model.item_ids.of_column(frame["item_id"])
         columns = {
@@ -75,7 +75,7 @@ def _unused_id(model: ServedModel) -> str:
     return name
 
 
-def _thresholds(model: ServedModel, ratings: Ratings) -> Thresholds:
+def thresholds_for(model: ServedModel, ratings: Ratings) -> Thresholds:
     """Those declared, or else the model's own, unless the ratings may be on another scale."""
     if ratings.declared:
         return ratings.declared

@@ -6,16 +6,29 @@ from typing import Literal, Self, TypeAlias, Unpack
 import pandas as pd
 import torch
 
-from recbole_pane.data.reading.layout import LayoutOptions, Table
+from recbole_pane.data.ids import as_id
+from recbole_pane.data.reading.layout import Column, LayoutOptions, Table
+from recbole_pane.data.reading.lists import IdList, read_users
+from recbole_pane.data.reading.ratings import read_ratings
+from recbole_pane.data.reading.tables import input_paths
+from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, check_writable
+from recbole_pane.host import host_preserved
 from recbole_pane.machine import choose_device
+from recbole_pane.results import write_result
 from recbole_pane.serving.checks import check_path
 from recbole_pane.serving.columns import TitleTable, as_frame
 from recbole_pane.serving.contents import Contents, ModelInfo, describe, read_for_serving
+from recbole_pane.serving.evaluation import Evaluation, evaluate_model
+from recbole_pane.serving.explanation import Explainer, Explanation
 from recbole_pane.serving.export import export_vectors
 from recbole_pane.serving.item_filters import ItemList
-from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.new_ratings import thresholds_for
+from recbole_pane.serving.notices import warn_of_skipped_rows
+from recbole_pane.serving.pairs import score_pairs
+from recbole_pane.serving.request import Query, Request, checked_layout
 from recbole_pane.serving.served_model import ServedModel
+from recbole_pane.serving.similar import similar_items
 from recbole_pane.storage.model_file import write_model_file
 
 Id: TypeAlias = str | int | float
@@ -144,6 +157,156 @@ class Recommender:
             layout=layout,
         )
         return (as_frame(columns) for columns in Request(self.model, query).blocks())
+
+    def predict(
+        self,
+        pairs: Table,
+        history: Table | None = None,
+        *,
+        gamma: float | None = None,
+        delta: float | None = None,
+        unknown: Unknown = "error",
+        **layout: Unpack[LayoutOptions],
+    ) -> pd.DataFrame:
+        """What `recommend` would say of each pair, whether or not the user has rated the item.
+
+        Args:
+            pairs: A table of users and items, or a list of (user, item).
+            history: Ratings or events of new users, or new ones of known users.
+            gamma: As for `recommend`.
+            delta: Likewise.
+            unknown: Likewise.
+            layout: How to read the tables: the fields of `Layout`.
+
+        Returns:
+            user_id, item_id, score, dislike_probability and filtered, in the order of `pairs`.
+            An unknown item has no score.
+        """
+        return as_frame(score_pairs(self.model, pairs, history, gamma, delta, unknown, layout))
+
+    def similar(
+        self,
+        to: Id | Iterable[Id],
+        k: int = 10,
+        *,
+        titles: TitleTable | None = None,
+        title: Column | None = None,
+        encoding: str | None = None,
+    ) -> pd.DataFrame:
+        """The items that are most like each of some others.
+
+        Args:
+            to: One item's id or several.
+            k: How many to list for each.
+            titles: A table, dict or Series of the items' titles.
+            title: That table's column of titles.
+            encoding: Its encoding, if it is a file that is not UTF-8.
+
+        Returns:
+            item_id, similar_item_id, rank and score, which is a cosine; then perhaps title.
+        """
+        layout = {"title": title, "encoding": encoding}
+        return as_frame(similar_items(self.model, to, k, titles, layout))
+
+    def explain(
+        self,
+        user: Id,
+        item: Id | None = None,
+        k: int = 10,
+        *,
+        gamma: float | None = None,
+        delta: float | None = None,
+        titles: TitleTable | None = None,
+        title: Column | None = None,
+        encoding: str | None = None,
+    ) -> Explanation:
+        """Why an item is shown to a user, or filtered.
+
+        Args:
+            user: A known user.
+            item: By default, the user's first recommendation.
+            k: The length of the user's list.
+            gamma: As for `recommend`.
+            delta: Likewise.
+            titles: A table, dict or Series of the items' titles.
+            title: That table's column of titles.
+            encoding: Its encoding, if it is a file that is not UTF-8.
+        """
+        layout = {"title": title, "encoding": encoding}
+        query = Query([as_id(user)], k, gamma=gamma, delta=delta, titles=titles, layout=layout)
+        return Explainer(self.model, query).explain(item)
+
+    def evaluate(
+        self,
+        ratings: Table,
+        k: int = 10,
+        *,
+        gamma: float | None = None,
+        delta: float | None = None,
+        result_file: PathLike | None = None,
+        **layout: Unpack[LayoutOptions],
+    ) -> Evaluation:
+        """Test the model's lists on later ratings, beside popularity and recent popularity.
+
+        Args:
+            ratings: Ratings or events that came after the model's own.
+            k: The length of a list.
+            gamma: As for `recommend`.
+            delta: Likewise.
+            result_file: A JSON file to write the figures to.
+            layout: How to read `ratings`: the fields of `Layout`.
+        """
+        if result_file is not None:
+            check_path(result_file)
+            check_writable(result_file, *input_paths(ratings), kind="result")
+        result = evaluate_model(self.model, ratings, k, gamma, delta, layout)
+        if result_file is not None:
+            write_result(result_file, result.as_dict())
+        return result
+
+    @host_preserved()
+    def update(
+        self,
+        ratings: Table | None = None,
+        output: PathLike | None = None,
+        *,
+        forget: IdList | None = None,
+        model: str | type | None = None,
+        **layout: Unpack[LayoutOptions],
+    ) -> "Recommender":
+        """A new recommender, trained on from this one, which stays as it is.
+
+        Args:
+            ratings: New ratings or events, which may be of new users and items.
+            output: The model file to write, if any. It may be the one that this was loaded from.
+            forget: Users whose ids, ratings and vectors are removed: ids, a table or a `Path`.
+            model: The class, or "my_module.MyModel", if the model is your own.
+            layout: How to read `ratings`: the fields of `Layout`.
+        """
+        if ratings is None and forget is None:
+            raise PaneError("There is nothing to update. Give new ratings, or --forget.")
+        forget = [forget] if isinstance(forget, str) else forget
+        if output is not None:
+            check_path(output)
+            check_writable(output, *input_paths(ratings), *input_paths(forget), kind="model")
+        options = checked_layout(Query(history=ratings, deny=forget, layout=layout))
+        forgotten = [] if forget is None else read_users(forget, options.encoding)
+        contents = self.model.contents
+        new = None
+        if ratings is not None:
+            new = read_ratings(ratings, options, remembered=contents.get("reading"))
+            warn_of_skipped_rows(new.notes)
+            # Refuses ratings that the model's own thresholds would misread.
+            thresholds_for(self.model, new)
+        # Only training needs RecBole.
+        from recbole_pane.assembly.updating import update_contents
+
+        _, forgotten = self.model.user_ids.as_known(forgotten)
+        device = self.model.device
+        updated = Recommender(update_contents(contents, new, forgotten, model, device), device)
+        if output is not None:
+            updated.save(output)
+        return updated
 
     def export(self, path: PathLike) -> None:
         """Write the ids, the vectors and the rule to the .npz file `path`."""

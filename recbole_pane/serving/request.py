@@ -57,7 +57,7 @@ class Request:
         self._model = model
         self._query = query
         self._serves_strangers = serves_unknown(query.unknown)
-        layout = _checked_layout(query)
+        layout = checked_layout(query)
         self.titles = Titles.read(model, query.titles, layout)
         layout = layout if layout.title is None else replace(layout, title=None)
         of_lists = layout if query.history is None else Layout(encoding=layout.encoding)
@@ -161,7 +161,7 @@ class Request:
         return rows
 
 
-def _checked_layout(query: Query) -> Layout:
+def checked_layout(query: Query) -> Layout:
     """An option that describes no given table is a mistake, such as `user` for `users`."""
     if not query.layout:
         return _PLAIN_LAYOUT

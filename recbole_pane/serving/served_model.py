@@ -14,10 +14,11 @@ from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.layers import unit
 from recbole_pane.ranking import baselines
 from recbole_pane.ranking.compiled import keep_forks_working
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.scorer import Known, Scorer
+from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.contents import Contents, ids_of, on_device, predicts_ratings
 
@@ -62,6 +63,13 @@ class ServedModel:
     @cached_property
     def popularity(self) -> Ranker:
         return baselines.popularity(self.ranker.scorer.known._replace(rows=self.history.rows))
+
+    @cached_property
+    def likeness(self) -> Ranker:
+        """Ranks items for items, by their cosine."""
+        scorer = self.ranker.scorer
+        directions = unit(scorer.item_vectors())
+        return Ranker(VectorScorer(scorer.known, directions, directions), Rule())
 
     @cached_property
     def rating_range(self) -> tuple[float, float]:

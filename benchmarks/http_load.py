@@ -1,0 +1,105 @@
+"""One-user requests against `recbole-pane serve`, which this starts on loopback on one core.
+
+    python benchmarks/http_load.py MODEL [--rate 1000] [--seconds 10]
+
+Requests are sent on a fixed schedule, and each is timed from when it was due, so a server that
+falls behind cannot hide it by slowing the client down.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+
+from recbole_pane import Recommender
+
+HOST = "127.0.0.1"
+CONNECTIONS = 32
+MOST_REQUESTS = 200_000
+MOST_SECONDS = 120
+
+
+def message(user: str) -> bytes:
+    body = json.dumps({"users": [user]}).encode()
+    head = f"POST /recommend HTTP/1.1\r\nHost: {HOST}\r\nContent-Type: application/json\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+async def send(port: int, schedule: list[tuple[float, bytes]]) -> list[float]:
+    """Each request's latency in seconds, over one connection."""
+    reader, writer = await asyncio.open_connection(HOST, port)
+    latencies = []
+    for due, request in schedule:
+        await asyncio.sleep(due - time.perf_counter())
+        writer.write(request)
+        head = await reader.readuntil(b"\r\n\r\n")
+        body = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
+        if not head.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(f"A request failed: {body.decode()}")
+        latencies.append(time.perf_counter() - due)
+    writer.close()
+    return latencies
+
+
+async def load(port: int, requests: list[bytes], rate: float) -> np.ndarray:
+    start = time.perf_counter() + 0.1
+    schedule = [(start + number / rate, request) for number, request in enumerate(requests)]
+    senders = [send(port, schedule[first::CONNECTIONS]) for first in range(CONNECTIONS)]
+    async with asyncio.timeout(2 * MOST_SECONDS):
+        return np.concatenate(await asyncio.gather(*senders))
+
+
+def measure(server: subprocess.Popen, requests: list[bytes], rate: float) -> None:
+    line = server.stderr.readline()
+    if not line.startswith("Serving on"):
+        raise RuntimeError(f"The server did not start: {line}")
+    port = int(line.rpartition(":")[2])
+    process = psutil.Process(server.pid)
+    if hasattr(process, "cpu_affinity"):
+        *others, last = process.cpu_affinity()
+        process.cpu_affinity([last])
+        psutil.Process().cpu_affinity(others or [last])
+    asyncio.run(load(port, requests[:200], rate / 4))
+    work = sum(process.cpu_times()[:2])
+    start = time.perf_counter()
+    latencies = asyncio.run(load(port, requests, rate))
+    seconds = time.perf_counter() - start - 0.1
+    work = sum(process.cpu_times()[:2]) - work
+    median, p99 = np.quantile(latencies, [0.5, 0.99]) * 1000
+    print(
+        f"{len(requests) / seconds:,.0f} requests a second; median {median:.1f} ms, 99th "
+        f"percentile {p99:.1f} ms; {work / len(requests) * 1000:.2f} ms of the server's CPU each"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("--rate", type=float, default=1000, help="requests a second")
+    parser.add_argument("--seconds", type=float, default=10)
+    arguments = parser.parse_args()
+    count = int(arguments.rate * arguments.seconds)
+    if not (0 < count <= MOST_REQUESTS and 0 < arguments.seconds <= MOST_SECONDS):
+        parser.error(f"Send from 1 to {MOST_REQUESTS:,} requests, in at most {MOST_SECONDS} s.")
+    model = Recommender.load(arguments.model, "cpu").model
+    numbers = np.random.default_rng(0).choice(np.flatnonzero(model.has_taste), count)
+    requests = [message(user) for user in model.user_ids.texts(numbers)]
+    command = [sys.executable, "-m", "recbole_pane.cli.main", "serve", arguments.model]
+    command += [f"--host={HOST}", "--port=0", "--device=cpu"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            measure(server, requests, arguments.rate)
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main()

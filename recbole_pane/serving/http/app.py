@@ -1,0 +1,174 @@
+"""The routes. They skip the DataFrame, which would cost more than one user's ranking."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import pandas as pd
+from fastapi import FastAPI, HTTPException, Response
+from fastapi import Request as HttpRequest
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from recbole_pane.errors import PaneError
+from recbole_pane.serving.columns import Columns
+from recbole_pane.serving.http import bodies
+from recbole_pane.serving.http.bodies import MOST_BYTES, MOST_ROWS, MOST_USERS
+from recbole_pane.serving.http.live_model import LiveModel
+from recbole_pane.serving.notices import collected_warnings
+from recbole_pane.serving.pairs import score_pairs
+from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.similar import similar_items
+from recbole_pane.version import VERSION
+
+# Up to here a request is answered at once: handing it to a thread would cost more than it does.
+_MOST_INLINE_SCORES = 2**18
+_MOST_INLINE_ROWS = 1000
+_MOST_FAULTS = 5
+_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {"model": bodies.Answer},
+    400: {"model": bodies.Refusal, "description": "The request cannot be answered"},
+    413: {"model": bodies.Refusal, "description": "The request or its answer is too large"},
+    422: {"model": bodies.Refusal, "description": "The body does not fit the schema"},
+}
+
+
+def create_app(live: LiveModel) -> FastAPI:
+    """An application that answers from `live`, and keeps it up to date while it runs."""
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        follower = asyncio.create_task(live.follow())
+        yield
+        follower.cancel()
+
+    app = FastAPI(title="recbole-pane", version=VERSION, lifespan=lifespan, redoc_url=None)
+    app.add_middleware(_BodyLimit)
+    app.exception_handler(PaneError)(_refuse_request)
+    app.exception_handler(RequestValidationError)(_refuse_body)
+
+    @app.post("/recommend", responses=_REPLIES)
+    async def recommend(body: bodies.RecommendBody) -> Response:
+        """Each user's best unrated items."""
+        if body.users is None and body.history is None and body.candidates is None:
+            raise PaneError("Say whom to serve: give users, a history or candidates.")
+        model = live.current
+        given = {name: getattr(body, name) for name in body.model_fields_set - body.layout.keys()}
+        query = Query(**given, layout=body.layout)
+
+        def answer() -> Iterable[Columns]:
+            request = Request(model, query)
+            _check_size(len(request.users), request.k)
+            return request.blocks()
+
+        is_plain = body.history is None and body.candidates is None
+        return await _reply(answer, is_plain and _is_small(body.users, body.k, len(model.item_ids)))
+
+    @app.post("/similar", responses=_REPLIES)
+    async def similar(body: bodies.SimilarBody) -> Response:
+        """The items that are most like each of some others."""
+        model = live.current
+        _check_size(_count(body.to), min(body.k, len(model.item_ids)))
+        return await _reply(
+            lambda: [similar_items(model, body.to, body.k, body.titles, {})],
+            _is_small(body.to, body.k, len(model.item_ids)),
+        )
+
+    @app.post("/predict", responses=_REPLIES)
+    async def predict(body: bodies.PredictBody) -> Response:
+        """The score and the dislike probability of each pair of a user and an item."""
+        model = live.current
+        _check_size(1, len(body.pairs))
+        options = body.history, body.gamma, body.delta, body.unknown, body.layout
+        return await _reply(lambda: [score_pairs(model, body.pairs, *options)], is_small=False)  # type: ignore[arg-type]
+
+    @app.get("/health")
+    async def health() -> bodies.Health:
+        """Which model is answering."""
+        model = live.current
+        outdated = "The model file cannot be served, so an older one answers. See the log."
+        return bodies.Health(
+            status="ok",
+            model=model.name,
+            created=model.contents.get("created"),
+            users=len(model.user_ids) - 1,
+            items=len(model.item_ids) - 1,
+            warnings=[outdated] if live.is_outdated else [],
+        )
+
+    return app
+
+
+def _count(ids: object) -> int:
+    return len(ids) if isinstance(ids, list) else 1
+
+
+def _is_small(ids: object, k: int, n_items: int) -> bool:
+    return _count(ids) * n_items <= _MOST_INLINE_SCORES and _count(ids) * k <= _MOST_INLINE_ROWS
+
+
+def _check_size(n_lists: int, k: int) -> None:
+    if n_lists > MOST_USERS or n_lists * k > MOST_ROWS:
+        limit = f"{MOST_USERS:,} lists and {MOST_ROWS:,} rows"
+        raise HTTPException(413, f"An answer holds at most {limit}. Send several requests.")
+
+
+async def _reply(answer: Callable[[], Iterable[Columns]], is_small: bool) -> Response:
+    return _answered(answer) if is_small else await run_in_threadpool(_answered, answer)
+
+
+def _answered(answer: Callable[[], Iterable[Columns]]) -> Response:
+    with collected_warnings() as warnings:
+        rows = [row for columns in answer() for row in _rows(columns)]
+    return _json(200, {"rows": rows, "warnings": warnings})
+
+
+def _rows(columns: Columns) -> list[dict[str, object]]:
+    cells = {name: column.tolist() for name, column in columns.items()}
+    if "title" in cells:
+        cells["title"] = [None if title is pd.NA else title for title in cells["title"]]
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+
+def _json(status: int, content: object) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
+
+
+async def _refuse_request(_request: HttpRequest, error: PaneError) -> Response:
+    return _refusal(400, str(error))
+
+
+async def _refuse_body(_request: HttpRequest, error: RequestValidationError) -> Response:
+    """Says where each fault is, and does not echo the input, which may not be valid JSON."""
+    faults = [
+        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        for fault in error.errors()[:_MOST_FAULTS]
+    ]
+    return _refusal(422, "; ".join(faults))
+
+
+def _refusal(status: int, cause: str) -> Response:
+    return _json(status, {"detail": cause.encode(errors="backslashreplace").decode()})
+
+
+class _BodyLimit:
+    """Stops reading a body once it is too long, whatever its header claimed."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        n_bytes = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal n_bytes
+            message = await receive()
+            n_bytes += len(message.get("body", b""))
+            if n_bytes > MOST_BYTES:
+                raise HTTPException(413, f"A body holds at most {MOST_BYTES:,} bytes.")
+            return message
+
+        await self._app(scope, receive_within_limit, send)
