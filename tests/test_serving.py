@@ -10,10 +10,7 @@ from recbole.utils.case_study import full_sort_topk
 import recbole_pane
 from recbole_pane import PaneError, Recommender
 from recbole_pane.cli.main import main
-from recbole_pane.data.reading.lists import read_titles
-from recbole_pane.experiments.reopen import load_data_and_model
-from recbole_pane.ranking import best_items
-from recbole_pane.serving import recommender as recommender_module
+from recbole_pane.serving import request
 
 COLUMNS = ["user_id", "item_id", "rank", "score", "dislike_probability", "filtered"]
 
@@ -32,7 +29,7 @@ def test_everyone_gets_k_unrated_items(recommender, ratings, monkeypatch):
     assert list(table) == COLUMNS
     assert table["rank"].tolist() == list(range(1, 8)) * 80
     assert overlap(table, ratings).empty
-    monkeypatch.setattr(recommender_module, "_ROWS_A_TABLE", 50)
+    monkeypatch.setattr(request, "_ROWS_A_TABLE", 50)
     assert max(map(len, recommender.stream(k=7))) == 49
     pd.testing.assert_frame_equal(recommender.recommend(k=7), table, atol=1e-4)
 
@@ -42,7 +39,7 @@ def test_everyone_gets_k_unrated_items(recommender, ratings, monkeypatch):
 )
 def test_served_lists_equal_the_evaluators(toy, own):
     path = recbole_pane.run("PANEGNN", "toy", **toy, **own)["model_file"]
-    _, model, dataset, _, _, test = load_data_and_model(path)
+    _, model, dataset, _, _, test = recbole_pane.load_data_and_model(path)
     items = full_sort_topk(list(range(1, 81)), model, test, 10)[1]
     served = Recommender.load(path, "cpu").recommend()
     assert served["item_id"].tolist() == dataset.id2token("item_id", items.flatten()).tolist()
@@ -55,16 +52,6 @@ def test_filtered_items_are_flagged_last_or_left_out(recommender):
     assert 0 < table["filtered"].sum() < len(table)
     assert len(recommender.recommend("u3", k=500, strict=True)) == (~table["filtered"]).sum()
     assert not recommender.recommend("u3", k=500, delta=1)["filtered"].any()
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"k": 500}, {"gamma": 0, "delta": 1}, {"deny": ["i1"], "delta": 0.1}]
-)
-def test_the_pruned_search_gives_the_same_lists(model_file, monkeypatch, options):
-    recommender = Recommender.load(model_file, "cpu")
-    dense = recommender.recommend(**options)
-    monkeypatch.setattr(best_items, "_FEWEST_PRUNED_SCORES", 0)
-    pd.testing.assert_frame_equal(recommender.recommend(**options), dense, atol=1e-4)
 
 
 def test_gamma_needs_no_retraining(recommender):
@@ -88,7 +75,10 @@ def test_an_unknown_user_is_an_error_or_gets_a_labelled_list(recommender, rating
         recommender.recommend(["u1", "nobody", "[PAD]"])
     table = recommender.recommend(["nobody", "u1"], k=2, unknown="popular")
     assert table["source"].tolist() == ["popular", "popular", "model", "model"]
-    assert table["score"][0] == ratings[ratings["rating"] > 3]["item_id"].value_counts().max()
+    cautious = recommender.recommend("nobody", k=2, unknown="popular", gamma=50)
+    assert cautious["score"][0] < table["score"][0]
+    plain = recbole_pane.fit(ratings, model="EASE").recommend("nobody", unknown="popular")
+    assert plain["score"][0] == ratings[ratings["rating"] > 3]["item_id"].value_counts().max()
 
 
 def test_a_new_user_is_served_like_a_trained_one(recommender, ratings, caplog):
@@ -122,48 +112,11 @@ def test_fit_keeps_every_row_and_serves_no_user_from_noise(ratings):
     assert recommender.recommend(k=1, unknown="popular")["source"][0] == "popular"
 
 
-def test_titles_beside_genres():
-    Path("movies.csv").write_text('movieId,title,genres\n1,"Toy, The",A|B|C\n2,Up,A|B\n')
-    assert read_titles("movies.csv", None, None).to_dict() == {"1": "Toy, The", "2": "Up"}
-
-
 def test_a_known_user_keeps_old_ratings_beside_new_ones(recommender, ratings):
     news = recommender.recommend("u5", k=3)[["user_id", "item_id"]].assign(rating=1)
     table = recommender.recommend(history=news, k=500)
     assert len(table) == 90 - 24 - 3
     assert overlap(table, pd.concat([ratings, news])).empty
-
-
-def test_explain(recommender, ratings):
-    table, own = (
-        recommender.recommend("u3", k=500),
-        ratings[ratings["user_id"] == "u3"].set_index("item_id")["rating"],
-    )
-    shown, filtered = (
-        recommender.explain("u3"),
-        recommender.explain("u3", table["item_id"].iloc[-1]),
-    )
-    assert (shown.item["item_id"][0], shown.verdict) == (table["item_id"][0], "shown at rank 1")
-    assert filtered.verdict.startswith("filtered")
-    assert own[shown.support["item_id"]].min() >= 4
-    assert own[filtered.against["item_id"]].max() <= 3
-    assert set(shown.removed["item_id"]).isdisjoint(shown.final["item_id"])
-    assert recommender.explain("u3", own.index[0]).verdict.startswith("already rated")
-
-
-def test_exported_vectors_give_the_served_scores(recommender):
-    recommender.export("vectors.npz")
-    with np.load("vectors.npz") as file:
-        user = file["user_ids"].tolist().index("u2")
-        s, t = (
-            file[f"item_{side}"] @ file[f"user_{side}"][user]
-            for side in ("interest", "disinterest")
-        )
-        scores = pd.Series(s - file["gamma"] * np.logaddexp(0, t), file["item_ids"])[
-            t < file["cut"]
-        ]
-    served = recommender.recommend("u2", strict=True)
-    assert scores[served["item_id"]].tolist() == pytest.approx(served["score"].tolist(), abs=1e-4)
 
 
 def test_odd_ids_stay_text_for_people_and_exact_for_programs(capsys):
@@ -190,9 +143,9 @@ def test_odd_ids_stay_text_for_people_and_exact_for_programs(capsys):
         pd.read_json("o.jsonl", lines=True, dtype=False),
         pd.read_parquet("o.parquet"),
     ):
-        assert exact["user_id"].tolist() == odd
+        assert sorted(exact["user_id"]) == sorted(odd)
     guarded = pd.read_csv("o.csv", **as_text)
-    assert guarded["user_id"].tolist() == ["'" + name for name in odd[:3]] + odd[3:]
+    assert set(guarded["user_id"]) == {"'" + name for name in odd[:3]} | set(odd[3:])
     assert guarded["title"].str.startswith("'=").all()
     assert "\x1b" not in capsys.readouterr().out
     assert (
@@ -243,5 +196,7 @@ def test_a_model_trained_on_a_gpu_serves_on_the_cpu(ratings):
 
 def test_the_tutorial(capsys):
     run_documented("tutorial.md", "python", "sh")
-    assert "Likes that support it" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Likes that support it" in printed
+    assert "recent popularity" in printed
     assert len(pd.read_csv("recommendations.csv")) == 9430

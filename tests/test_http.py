@@ -1,0 +1,120 @@
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import httpx
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+from helpers import start
+
+import recbole_pane
+from recbole_pane import Recommender
+from recbole_pane.serving.http.app import create_app
+from recbole_pane.serving.http.live_model import LiveModel
+
+HISTORY = [
+    {"user": "new", "item": "i1", "rating": 5},
+    {"user": "new", "item": "i2", "rating": 1},
+]
+
+
+@pytest.fixture(scope="module")
+def client(model_file):
+    with TestClient(create_app(LiveModel(model_file, "cpu"))) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("recommend", {"users": ["u1", "x"], "unknown": "popular", "k": 3, "deny": ["i1"]}),
+        ("recommend", {"history": HISTORY, "like_threshold": 4, "gamma": 2}),
+        ("recommend", {"candidates": {"u1": ["i1", "i2"]}, "include_rated": True}),
+        ("similar", {"to": "i1", "k": 2}),
+        ("predict", {"pairs": [["new", "i3"], ["u1", "i3"], ["u1", "x"]], "history": HISTORY}),
+    ],
+)
+def test_answers_equal_pythons(client, model_file, route, body):
+    expected = getattr(Recommender.load(model_file, "cpu"), route)(**body)
+    rows = client.post(f"/{route}", json=body).json()["rows"]
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), expected, check_dtype=False)
+
+
+def test_warnings_and_missing_titles_reach_the_caller(client):
+    body = {"users": "u1", "deny": ["i1", "x"], "titles": {"i1": "Up"}}
+    reply = client.post("/recommend", json=body).json()
+    assert reply["warnings"] == ["The deny list has unknown items: 'x'."]
+    assert reply["rows"][0]["title"] is None
+    assert "/similar" in client.get("/openapi.json").json()["paths"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ({}, 400, "users"),
+        ({"users": "nobody"}, 400, "unknown=popular"),
+        ({"user": "u1"}, 400, "users"),
+        ({"users": "u1", "kk": 1}, 422, "kk"),
+        ({"users": "\ud800"}, 422, "users"),
+        ({"history": "r.csv"}, 422, "history"),
+        ({"history": ["r.csv"]}, 422, "history"),
+        ({"candidates": "r.csv"}, 422, "candidates"),
+        ({"users": "u1", "titles": "r.csv"}, 422, "titles"),
+        ({"users": "u1", "deny": "r.csv"}, 400, "matches no item"),
+        ({"users": "u1", "deny": ["i1"] * 200_000}, 413, "1,048,576 bytes"),
+        ({"history": [HISTORY[0] | {"user": n} for n in range(1001)]}, 413, "1,000 lists"),
+    ],
+)
+def test_a_bad_request_gets_its_cause(client, ratings, body, status, cause):
+    ratings.to_csv("r.csv", index=False)
+    headers = {"content-type": "application/json"}
+    reply = client.post("/recommend", content=json.dumps(body), headers=headers)
+    assert reply.status_code == status
+    assert cause in reply.json()["detail"]
+
+
+def test_a_model_is_replaced_under_load_with_no_failure(model_file, ratings):
+    Path("m.npz").write_bytes(model_file.read_bytes())
+    other = recbole_pane.fit(ratings, model="EASE")
+    done = Event()
+
+    def ask(client):
+        answers = []
+        while not done.is_set():
+            reply = client.post("/recommend", json={"users": ["u1"], "k": 1})
+            answers.append(reply.raise_for_status().json()["rows"][0]["score"])
+        return answers
+
+    def wait_until(client, condition):
+        for _ in range(600):
+            if condition(client.get("/health").json()):
+                return
+            time.sleep(0.05)
+        raise AssertionError("The server never noticed the file.")
+
+    words = ["serve", "m.npz", "--port=0", "--device=cpu"]
+    with start("main", *words, stderr=subprocess.PIPE) as server, ThreadPoolExecutor(3) as pool:
+        try:
+            url = next(line for line in server.stderr if "Serving on" in line).split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            client = httpx.Client(base_url=url, trust_env=False, timeout=30)
+            askers = [pool.submit(ask, client) for _ in range(3)]
+            Path("m.npz").write_bytes(model_file.read_bytes()[:5000])
+            wait_until(client, lambda health: health["warnings"] and health["model"] == "PANEGNN")
+            other.save("m.npz")
+            wait_until(client, lambda health: health["model"] == "EASE" and not health["warnings"])
+            last = client.post("/recommend", json={"users": ["u1"]}).json()["rows"][0]["score"]
+            done.set()
+            answers = {round(score, 4) for asker in askers for score in asker.result()}
+        finally:
+            done.set()
+            server.terminate()
+    old, new = (
+        round(float(served.recommend("u1")["score"][0]), 4)
+        for served in (Recommender.load(model_file, "cpu"), other)
+    )
+    assert answers | {round(last, 4)} == {old, new}
