@@ -53,7 +53,10 @@ def checked_config(model: Model, config_files: ConfigFiles, settings: Mapping[st
             f"{chosen.__name__} exports no scorer, so its file could not serve. fit takes the "
             "models of this package, and your own that keep their full_sort_predict."
         )
-    return build_config(chosen, "ratings", config_files, settings)
+    config = build_config(chosen, "ratings", config_files, settings)
+    if is_ranker and not (config["signed"] or Needs.of(chosen).sign_aware):
+        raise PaneError(f"With --signed=false, {chosen.__name__} would store dislikes as likes.")
+    return config
 
 
 def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
