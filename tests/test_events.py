@@ -75,7 +75,7 @@ def test_merging_agrees_with_a_plain_loop(has_times):
 
 def test_an_unknown_kind_stops_until_it_is_mapped_and_is_then_remembered():
     log = LOG + "ed,pen,share,9\n"
-    with pytest.raises(PaneError, match=r"'share' \(1\), 'view' \(4\).*--events"):
+    with pytest.raises(PaneError, match=r"'share' \(1\), 'view' \(4\).*events="):
         read(log)
     ratings = read(log, events="share=ignore,hide=dislike")
     assert by_pair(ratings) == by_pair(read(LOG))
@@ -89,14 +89,14 @@ def test_an_unknown_kind_stops_until_it_is_mapped_and_is_then_remembered():
         (LOG, {"events": "veiw=ignore"}, "Did you mean 'view'"),
         (LOG, {"like_threshold": 3}, "no effect"),
         ("user,item\na,b\n", {"events": "buy=like"}, "no event column"),
-        ("user,item,event\na,b,click\n", {}, "--events=click=like"),
-        ("user,item,grade\na,b,2\n", {}, "'grade'.*--rating=none"),
+        ("user,item,event\na,b,click\n", {}, "events=click=like"),
+        ("user,item,grade\na,b,2\n", {}, "'grade'.*rating=none"),
         ("user,item,verdict\na,b,gut\na,c,schlecht\nb,c,gut\n", {}, "'verdict'"),
-        ("user,item,what\na,b,purchase\n", {}, "'what'.*--event"),
+        ("user,item,what\na,b,purchase\n", {}, "'what'.*event="),
         ("user,item,quantity\na,b,2\na,c,-1\n", {}, "line 3.*negative"),
-        ("user;item;plays\na;b;1.234\na;c;7\n", {}, "--decimal"),
+        ("user;item;plays\na;b;1.234\na;c;7\n", {}, "decimal="),
         ("user,item,plays,grade\na,b,9,2\n", {"count": "plays"}, "'grade'"),
-        ("kunde,artikel\n1,2\n1,3\n", {}, "--user"),
+        ("kunde,artikel\n1,2\n1,3\n", {}, "user="),
     ],
 )
 def test_what_is_unclear_is_asked_about(content, layout, message):
@@ -217,7 +217,7 @@ def test_a_workbook_of_several_sheets_needs_one_named():
     with pd.ExcelWriter("book.xlsx") as book:
         for name in ("old", "new"):
             pd.DataFrame({"user": ["007"], "item": [name]}).to_excel(book, sheet_name=name)
-    with pytest.raises(PaneError, match=r"'old', 'new'.*--sheet"):
+    with pytest.raises(PaneError, match=r"'old', 'new'.*sheet="):
         read_ratings("book.xlsx", Layout())
     for sheet in ("new", 2):
         assert list(by_pair(read_ratings("book.xlsx", Layout(sheet=sheet)))) == [("007", "new")]

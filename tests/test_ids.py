@@ -167,5 +167,5 @@ def test_titles_in_python():
     frame = pd.DataFrame({"item": [1.0], "title": ["Up"]})
     for given in ({1: "Up"}, pd.Series(["Up"], [1.0]), frame, frame.set_index("item")):
         assert read_titles(given).to_dict() == {"1": "Up"}
-    with pytest.raises(PaneError, match="--title"):
+    with pytest.raises(PaneError, match="title="):
         read_titles(saved("1;1986;Fly\n2;2009;Up\n"))

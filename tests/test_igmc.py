@@ -304,7 +304,7 @@ def test_the_served_ratings_are_the_evaluators(toy):
 
 
 def test_each_command_wants_its_own_kind_of_model(igmc_file, model_file):
-    with pytest.raises(PaneError, match="needs PANEGNN"):
+    with pytest.raises(PaneError, match="does not rank"):
         recbole_pane.Recommender.load(igmc_file)
     with pytest.raises(PaneError, match="needs IGMC"):
         RatingPredictor.load(model_file)

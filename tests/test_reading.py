@@ -142,7 +142,7 @@ def test_a_repeat_keeps_its_latest_rating(dates):
         (CLEAN + "a,b,inf\n", "line 5"),
         (CLEAN + "a,,3\n", "line 5: the item is missing"),
         (CLEAN + "a,b\n", "line 5: expected 3 cells"),
-        ("a,b,x\n1,2,3\n", "--user"),
+        ("a,b,x\n1,2,3\n", "user="),
         ("1,2,oops\n1,3,3\n", "line 1"),
         ('user,item,rating,note\na,b,1,"open\nc,d,2,x\n', "line 2: a quote is not closed"),
         ('user\titem\trating\tnote\na\tb\t1\t"good\nc\td\t2\t12"\n', "line 2: a quote"),
@@ -150,23 +150,23 @@ def test_a_repeat_keeps_its_latest_rating(dates):
         (",Di,Ed\nUp,5,\nJaws,,4\n", "one row a rating"),
         ("7:\n11,3,2005-01-02\n12,5,2005-02-03\n", "one row a rating"),
         ("1 5 8 9\n2 4\n3 7 8\n", "one row a rating"),
-        ("0,1,2\n5,6,4\n7,8,1\n", "--header=no or --header=yes"),
-        ("0,7,1,4\n1,7,2,5\n2,8,1,2\n3,9,3,1\n", "positions as --user"),
+        ("0,1,2\n5,6,4\n7,8,1\n", "header=no or header=yes"),
+        ("0,7,1,4\n1,7,2,5\n2,8,1,2\n3,9,3,1\n", "positions as user="),
         ("Book Id,Title,My Rating\n1,Up,5\n", "no user column.*'My Rating'"),
-        ("user,item,rating\na,b,0\nc,b,0\nd,b,1\ne,b,5\n", "--unrated=0.*--unrated=none"),
-        ("user,item,rating\na,b,-1\nc,b,-1\nd,b,1\ne,b,9\n", "--unrated=-1"),
+        ("user,item,rating\na,b,0\nc,b,0\nd,b,1\ne,b,5\n", "unrated=0.*unrated=none"),
+        ("user,item,rating\na,b,-1\nc,b,-1\nd,b,1\ne,b,9\n", "unrated=-1"),
         ("user,item,rating,time\na,b,1,1600000000000\na,b,5,1700000000\n", "another unit"),
-        ("user,item,rating,date\na,b,1,11302021\na,b,5,01052022\n", "--date_format=%m%d%Y"),
-        ("user,item,rating,when\na,b,5,2024-01-02\na,b,1,2020-01-02\n", "'when'.*--time"),
-        ("user,item,rating,date\na,b,1,113021\na,b,5,010522\n", "--date_format"),
-        ("user,item,rating,time\na,b,5,18:00\n", "--time=none"),
-        ("user,item,rating\n,b,1\nc,d,2\n", "line 2: the user is missing.*--skip_bad_rows"),
+        ("user,item,rating,date\na,b,1,11302021\na,b,5,01052022\n", "date_format=%m%d%Y"),
+        ("user,item,rating,when\na,b,5,2024-01-02\na,b,1,2020-01-02\n", "'when'.*time="),
+        ("user,item,rating,date\na,b,1,113021\na,b,5,010522\n", "date_format="),
+        ("user,item,rating,time\na,b,5,18:00\n", "time=none"),
+        ("user,item,rating\n,b,1\nc,d,2\n", "line 2: the user is missing.*skip_bad_rows="),
         ("user,item,rating,rating\na,b,1,2\n", "2 columns named"),
-        ("user;item;rating\na;b;1,234\n", "--decimal"),
+        ("user;item;rating\na;b;1,234\n", "decimal="),
         ("user,item,rating\na,b,like\nc,d,3\n", "line 3"),
-        ("user,item,rating,date\na,b,1,01/02/2024\n", "day or the month first.*--date_format"),
-        ("user,item,rating,date\na,b,1,2024-01-02\nc,d,1,soon\n", "line 3.*--time=none"),
-        ("user,item,rating\né,b,1\n".encode("cp1252"), "--encoding=cp1252"),
+        ("user,item,rating,date\na,b,1,01/02/2024\n", "day or the month first.*date_format="),
+        ("user,item,rating,date\na,b,1,2024-01-02\nc,d,1,soon\n", "line 3.*time=none"),
+        ("user,item,rating\né,b,1\n".encode("cp1252"), "encoding=cp1252"),
         (CLEAN.encode("utf-16"), "utf-16"),
         ('{"user": 1, "item": 2, "rating": 3}\n{"user": 1', "line 2"),
         (CLEAN + "x" * 1001 + ",b,3\n", "line 5.*1000 characters"),
@@ -364,7 +364,7 @@ def test_bad_rows_are_skipped_and_counted():
     assert rows(ratings) == ROWS
     counts = [int(note.split()[1]) for note in ratings.notes if "bad rows" in note]
     assert sum(counts) == 4
-    with pytest.raises(PaneError, match="--decimal"):
+    with pytest.raises(PaneError, match="decimal="):
         read("a;b;1,234\nc;d;2\n", skip_bad_rows=True)
 
 
@@ -386,7 +386,7 @@ def test_a_model_remembers_how_its_file_was_read():
     assert rows(dated) == [["n", "x", 4.5, 86400 * 10**9]]
     liked = read("user,item,liked\nn,x,1\nn,y,0\n", remembered=memory)
     assert liked.declared.signs(liked.frame["rating"].to_numpy()).tolist() == [1, -1]
-    with pytest.raises(PaneError, match="--rating=none"):
+    with pytest.raises(PaneError, match="rating=none"):
         read("user,item\nn,x\n", remembered=memory)
     assert rows(read("user,item\nn,x\n", remembered=memory, rating="none")) == [["n", "x", 1]]
     with pytest.raises(PaneError, match="damaged"):
@@ -405,7 +405,7 @@ def test_one_persons_export():
     assert rows(read(CLEAN, one_user="me")) == ROWS
     stars = read(CLEAN).memory
     assert rows(read("50,4\n", one_user="me", remembered=stars)) == [["me", "50", 4]]
-    with pytest.raises(PaneError, match=r"'who'.*--user=none"):
+    with pytest.raises(PaneError, match=r"'who'.*user=none"):
         read("who,item,rating\na,x,5\na,y,1\nb,x,2\n", one_user="me")
 
 
@@ -413,13 +413,13 @@ def test_one_persons_export():
     ("options", "message"),
     [
         ({"ratng": "x"}, "Did you mean 'rating'"),
-        ({"user": 1.5}, "--user"),
-        ({"separator": 3}, "--separator"),
-        ({"like_threshold": float("nan")}, "--like_threshold"),
-        ({"unrated": [0]}, "--unrated"),
-        ({"events": {"view": "love"}}, "--events"),
-        ({"events": "buy=like:-1"}, "--events"),
-        ({"skip_bad_rows": "perhaps"}, "--skip_bad_rows"),
+        ({"user": 1.5}, "user="),
+        ({"separator": 3}, "separator="),
+        ({"like_threshold": float("nan")}, "like_threshold="),
+        ({"unrated": [0]}, "unrated="),
+        ({"events": {"view": "love"}}, "events="),
+        ({"events": "buy=like:-1"}, "events="),
+        ({"skip_bad_rows": "perhaps"}, "skip_bad_rows="),
     ],
 )
 def test_bad_options_are_named(options, message):
@@ -439,5 +439,5 @@ def test_the_command_line_has_every_option():
     names = {field.name for field in fields(Layout)}
     assert set(LayoutOptions.__annotations__) == names
     assert set(vars(parser.parse_args([]))) == names - {"title"}
-    given = reading_options(parser.parse_args(["--unrated=-1", "--header=no", "--skip_bad_rows"]))
+    given = reading_options(parser.parse_args(["unrated=-1", "header=no", "skip_bad_rows="]))
     assert Layout.of(given) == Layout(unrated=-1, header=False, skip_bad_rows=True)

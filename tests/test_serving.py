@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -101,7 +100,8 @@ def test_a_history_on_another_scale_needs_its_threshold(recommender, ratings):
     with pytest.raises(PaneError, match="not on the model's scale"):
         recommender.recommend(history=doubled)
     served = recommender.recommend(history=doubled, like_threshold=7)
-    assert served["item_id"].equals(recommender.recommend(history=history)["item_id"])
+    signs = history.assign(rating=history["rating"].gt(3).map({True: "like", False: "dislike"}))
+    pd.testing.assert_frame_equal(served, recommender.recommend(history=signs))
 
 
 def test_fit_keeps_every_row_and_serves_no_user_from_noise(ratings):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import stat
 from pathlib import Path
 
@@ -160,8 +161,10 @@ def test_a_paper_model_filters_for_a_history(ratings):
 
 
 def test_unsigned_training_keeps_the_true_signs(ratings):
-    served = recbole_pane.fit(ratings, model="BPR", epochs=1, signed=False, use_gpu=False)
+    served = recbole_pane.fit(ratings, epochs=2, signed=False, use_gpu=False)
     assert served.info()["data"]["likes"] == (ratings["rating"] > 3).sum()
+    with pytest.raises(PaneError, match="dislikes as likes"):
+        recbole_pane.fit(ratings, model="BPR", signed=False)
 
 
 def test_an_item_only_seen_may_be_listed(ratings):
@@ -290,8 +293,6 @@ def test_no_input_or_foreign_file_is_replaced(recommender, ratings, capsys, word
 
 
 def test_sigterm_leaves_no_draft(model_file, monkeypatch):
-    import signal
-
     def stream(*_, **__):
         assert len(list(Path().iterdir())) == 1
         yield signal.raise_signal(signal.SIGTERM)

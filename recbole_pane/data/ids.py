@@ -16,6 +16,7 @@ from recbole_pane.text import without_spreadsheet_escape
 UNKNOWN = 0  # also the number of RecBole's padding
 ID_KINDS = ("text", "int", "float")
 LARGEST_EXACT_FLOAT = 2**53
+_TEXT = pd.StringDtype("pyarrow", np.nan)
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0+)?")
 
 
@@ -47,11 +48,19 @@ def as_ids(given: object) -> list[str]:
 
 def typed_ids(texts: Sequence[str], kind: str) -> ExtensionArray:
     """`texts` as a pandas array of the `kind` "int" or "float" if all fit it, and else of text."""
-    if kind != "text":
-        numbers = _whole_numbers(texts, kind)
-        if numbers is not None:
-            return pd.Series(numbers).array
-    return pd.Series(texts, dtype="str").array
+    return for_pandas(id_array(texts, kind))
+
+
+def id_array(texts: Sequence[str], kind: str) -> pa.Array:
+    """The same as an Arrow array, which is much quicker to make and to take a few from."""
+    numbers = None if kind == "text" else _whole_numbers(texts, kind)
+    return pa.array(texts, pa.large_string()) if numbers is None else pa.array(numbers)
+
+
+def for_pandas(ids: pa.Array) -> ExtensionArray:
+    if pa.types.is_large_string(ids.type):
+        return pd.arrays.ArrowStringArray(ids, dtype=_TEXT)
+    return pd.arrays.NumpyExtensionArray(ids.to_numpy().copy())
 
 
 def _whole_numbers(texts: Sequence[str], kind: str) -> np.ndarray | None:
@@ -82,6 +91,7 @@ class Ids:
         if kind not in ID_KINDS:
             raise PaneError(f"The kind of ids is {kind!r}, not one of {', '.join(ID_KINDS)}.")
         self.kind = kind
+        self._names = names.cast(pa.large_string())
         self._texts = names.to_pandas().array
 
     def __len__(self) -> int:
@@ -101,10 +111,11 @@ class Ids:
         return {text: number for number, text in enumerate(self._spellings[1:], 1)}
 
     @cached_property
-    def _typed(self) -> ExtensionArray:
+    def array(self) -> pa.Array:
+        """Every number's id, in the type that went in."""
         if self.kind == "text":
-            return self._texts
-        return typed_ids(["0", *self._spellings[1:]], self.kind)
+            return self._names
+        return id_array(["0", *self._spellings[1:]], self.kind)
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
         """The number of each of `ids`, or UNKNOWN.
@@ -127,7 +138,7 @@ class Ids:
 
     def names(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, in the type that went in."""
-        return self._typed.take(numbers)
+        return for_pandas(self.array.take(numbers))
 
     def texts(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, as text."""

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from pandas.api.extensions import ExtensionArray
+from pandas.api.internals import create_dataframe_from_blocks
 
-from recbole_pane.data.ids import UNKNOWN
+from recbole_pane.data.ids import UNKNOWN, for_pandas
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.lists import read_titles
 from recbole_pane.errors import some_of
@@ -17,7 +20,22 @@ from recbole_pane.ranking.rule import Rule, Scores
 from recbole_pane.serving.notices import warn
 from recbole_pane.serving.served_model import ServedModel
 
-Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray]
+
+@dataclass(frozen=True)
+class IdColumn:
+    """The `ids` at `places`."""
+
+    ids: pa.Array
+    places: np.ndarray
+
+    def tolist(self) -> list[object]:
+        return self.ids.take(self.places).to_pylist()
+
+    def array(self) -> ExtensionArray:
+        return for_pandas(self.ids.take(self.places))
+
+
+Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray | IdColumn]
 TitleTable: TypeAlias = Table | Mapping | pd.Series
 
 
@@ -78,4 +96,22 @@ def source_column(is_stranger: np.ndarray) -> np.ndarray:
 
 
 def as_frame(columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(columns, copy=False)
+    """pandas' usual constructor would take as long as one user's ranking."""
+    arrays = [_as_block(column) for column in columns.values()]
+    blocks = [(array, np.array([place])) for place, array in enumerate(arrays)]
+    rows = pd.RangeIndex(arrays[0].shape[-1])
+    return create_dataframe_from_blocks(blocks, rows, _header(tuple(columns)).view())
+
+
+def _as_block(column: np.ndarray | ExtensionArray | IdColumn) -> np.ndarray | ExtensionArray:
+    array = column.array() if isinstance(column, IdColumn) else column
+    if type(array) is pd.arrays.NumpyExtensionArray:
+        array = array.to_numpy()
+    if not isinstance(array, np.ndarray):
+        return array
+    return pd.array(array, dtype="str") if array.dtype.kind == "U" else array[None]
+
+
+@cache
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)

@@ -8,17 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_pane.data.ids import as_ids, typed_ids
+from recbole_pane.data.ids import as_ids, id_array
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.tables import is_path
 from recbole_pane.errors import PaneError
-from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.reranking import top_candidates
-from recbole_pane.ranking.rule import Rule, Scores
-from recbole_pane.ranking.stage import Ranker, TopLists
+from recbole_pane.ranking.served_lists import scored_top, with_disinterest
+from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_switches, checked_length, serves_unknown
-from recbole_pane.serving.columns import Columns, Judged, Titles, TitleTable, source_column
+from recbole_pane.serving.columns import (
+    Columns,
+    IdColumn,
+    Judged,
+    Titles,
+    TitleTable,
+    source_column,
+)
 from recbole_pane.serving.item_filters import ItemFilters, ItemList
 from recbole_pane.serving.new_ratings import NewRatings
 from recbole_pane.serving.notices import warn
@@ -72,7 +78,7 @@ class Request:
 
     def blocks(self) -> Iterator[Columns]:
         """The answer, for a bounded number of users at a time."""
-        user_ids = typed_ids(self.users.texts, self.users.id_type)
+        user_ids = id_array(self.users.texts, self.users.id_type)
         step = max(1, _ROWS_A_TABLE // self.k)
         for start in range(0, max(1, len(self.users)), step):
             span = slice(start, start + step)
@@ -83,8 +89,8 @@ class Request:
             positions, ranks = np.nonzero(is_kept)
             positions += start
             columns: Columns = {
-                "user_id": user_ids.take(positions),
-                "item_id": self._model.item_ids.names(items[is_kept]),
+                "user_id": IdColumn(user_ids, positions),
+                "item_id": IdColumn(self._model.item_ids.array, items[is_kept]),
                 "rank": ranks + 1,
             }
             columns |= {name: values[is_kept] for name, values in judged._asdict().items()}
@@ -115,20 +121,15 @@ class Request:
     def _ranked(
         self, ranker: Ranker, numbers: Tensor, positions: Tensor | slice
     ) -> tuple[np.ndarray, Judged]:
-        scores, items = self._top(ranker, numbers, positions)
-        # Only the disinterest is wanted, and no other weight has a say in it.
-        bare = Ranker(ranker.scorer, Rule(neighbour_weight=ranker.rule.neighbour_weight))
-        disinterest = bare.listed(numbers, ListedCells.in_rows(items).pattern).disinterest
-        if disinterest is not None:
-            disinterest = disinterest.view_as(items)
-        return items.cpu().numpy(), Judged.of(Scores(scores, disinterest), ranker.rule)
-
-    def _top(self, ranker: Ranker, numbers: Tensor, positions: Tensor | slice) -> TopLists:
         mask = self.mask[positions]
-        if self._filters.candidates is None or self._candidate_rows is None:
-            return ranker.top(numbers, self.k, mask)
-        rows = self._candidate_rows[positions]
-        return top_candidates(ranker, numbers, self.k, mask, self._filters.candidates.lists, rows)
+        candidates = self._filters.candidates
+        if candidates is None or self._candidate_rows is None:
+            items, scores = scored_top(ranker, numbers, self.k, mask)
+        else:
+            rows = self._candidate_rows[positions]
+            lists = top_candidates(ranker, numbers, self.k, mask, candidates.lists, rows)
+            items, scores = with_disinterest(ranker, numbers, lists)
+        return items.cpu().numpy(), Judged.of(scores, ranker.rule)
 
     def _users(self, layout: Layout) -> Users:
         model = self._model
