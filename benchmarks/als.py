@@ -6,10 +6,10 @@ import scipy.sparse
 import torch
 from common import dataset_parser, job_for, seconds
 from implicit.als import AlternatingLeastSquares
-from threadpoolctl import threadpool_limits
-
 from recbole_pane.evaluation.metrics import PER_USER
 from recbole_pane.evaluation.ranking import judge
+from threadpoolctl import threadpool_limits
+
 from recbole_pane.training.epochs import EpochRunner
 
 

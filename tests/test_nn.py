@@ -1,11 +1,11 @@
 import pytest
 import torch
 from helpers import assert_close, dense_adjacency, dense_propagation, random_graph
+from recbole_pane.nn.baselines.ease import ease_weights
+from recbole_pane.nn.baselines.kmeans import prototypes
 from torch.nn.functional import softplus
 
 from recbole_pane.nn import blocks
-from recbole_pane.nn.baselines.ease import ease_weights
-from recbole_pane.nn.baselines.kmeans import prototypes
 from recbole_pane.nn.layers import dropout, unit
 from recbole_pane.nn.losses.sampled_softmax import SampledPartition
 from recbole_pane.nn.losses.sampling import UnratedSampler, popularity

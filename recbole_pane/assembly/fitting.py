@@ -26,7 +26,7 @@ logger = getLogger(__name__)
 
 _EPOCHS_WITHOUT_VALIDATION = 100
 # These see to it that every row is trained on, whatever a shared config file says.
-_FIXED = {
+ON_ALL_ROWS = {
     "USER_ID_FIELD": "user_id",
     "ITEM_ID_FIELD": "item_id",
     "RATING_FIELD": "rating",
@@ -86,12 +86,17 @@ def _fit_config(ratings: Ratings, given: Config) -> Config:
     n_items = len(ratings.frame["item_id"].cat.categories)
     settings = {"topk": [min(10, n_items)], "log_tensorboard": False, "refit": "warm"}
     settings |= given["fit_defaults"] or {}
-    settings |= given.external_config_dict | _FIXED
+    settings |= given.external_config_dict | ON_ALL_ROWS
     settings["refit"] = settings["refit"] or "warm"
     if not Needs.of(given.model_class).predicts_ratings:
         values = ratings.frame["rating"].to_numpy()
-        thresholds = ratings.declared or Thresholds.settle(values, None, None)
-        settings["like_threshold"] = thresholds.like
-        settings["dislike_threshold"] = thresholds.dislike
-        settings["seen_rating"] = thresholds.seen
+        settings |= threshold_settings(ratings.declared or Thresholds.settle(values, None, None))
     return build_config(given.model_class, "ratings", None, settings)
+
+
+def threshold_settings(thresholds: Thresholds) -> dict[str, float | None]:
+    return {
+        "like_threshold": thresholds.like,
+        "dislike_threshold": thresholds.dislike,
+        "seen_rating": thresholds.seen,
+    }

@@ -14,6 +14,7 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.candidates import Candidates, Yardstick
+from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS
 from recbole_pane.ranking.newcomers import newcomer_candidates
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule
@@ -21,7 +22,7 @@ from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 
 DEFAULTS: dict[str, float | None] = {
-    "gamma": 1.0,
+    "gamma": 1.5,
     "delta": None,
     "neighbour_weight": 2.8,
     "prior_strength": 0.5,
@@ -42,7 +43,7 @@ OPTIONS: dict[str, tuple[float | None, ...]] = {
 }
 # Only rows from after the training period can speak for or against these. With none, time
 # has no part in the rule.
-TIME_DEFAULTS = {"trend_weight": 1.0, "personal_limit": 0.5}
+TIME_DEFAULTS = {"trend_weight": 0.5, "personal_limit": 0.5}
 # In standard errors of the users' gains.
 NOISE = 1.645
 _FEWEST_USERS = 20
@@ -50,8 +51,12 @@ _FEWEST_USERS = 20
 _LEAST_GAIN = 0.01
 # A more cautious rule prefers items that the default's candidates lack.
 _GAMMA_WITHIN_REACH = 2.0
+# It ranks by the chance of a like. A metric that counts dislikes against a list asks for more.
+_GAMMA_FOR_LIKES_ALONE = 1.0
 # The standard deviation of our belief in the default b, before any validation row.
 _NEIGHBOUR_WEIGHT_DOUBT = 0.3
+# With less, a dislike would no longer be sure to lower its neighbours.
+_LEAST_NEIGHBOUR_WEIGHT = 2.0
 _MOST_CALIBRATION_ROWS = 200_000
 
 
@@ -74,6 +79,8 @@ def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) 
         rule = replace(rule, neighbour_weight=_neighbour_weight(ranker, validation.held_out))
     earlier, later = split_in_time(scorer, validation.held_out)
     yardstick = validation.yardstick
+    if "gamma" in names and yardstick.metric not in SIGNED_TOP_K_METRICS:
+        rule = replace(rule, gamma=_GAMMA_FOR_LIKES_ALONE)
     held_out = earlier or validation.held_out
     lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
     if "gamma" in names:
@@ -162,4 +169,4 @@ def _neighbour_weight(ranker: Ranker, held_out: HeldOut) -> float:
         curvature = float((chances * (1 - chances)) @ residuals.square()) + precision
         weight -= slope / curvature
     is_beyond_noise = abs(weight - default) > NOISE * curvature**-0.5
-    return round(max(weight, 0.0), 1) if is_beyond_noise else default
+    return round(max(weight, _LEAST_NEIGHBOUR_WEIGHT), 1) if is_beyond_noise else default
