@@ -31,15 +31,16 @@ DEFAULTS: dict[str, float | None] = {
     "trend_half_life": 0.02,
     "personal_limit": 1.0,
 }
+# In order of preference, for values that validation cannot tell apart.
 OPTIONS: dict[str, tuple[float | None, ...]] = {
-    "gamma": (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 8.0),
+    "gamma": (1.5, 1.0, 2.0, 0.5, 3.0, 0.25, 4.0, 0.0, 8.0),
     "delta": (None, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5),
     # Beyond 3, one like brings hardly any of its neighbours.
-    "prior_strength": (0.25, 0.5, 1.0, 2.0, 3.0),
+    "prior_strength": (2.0, 3.0, 1.0, 0.5, 0.25),
     "popularity_weight": (0.0, 0.15, 0.35, 0.6, 1.0),
-    "trend_weight": (0.0, 0.5, 1.0, 1.5, 2.0),
-    "trend_half_life": (0.005, 0.01, 0.02, 0.04),
-    "personal_limit": (1.0, 0.7, 0.5, 0.35),
+    "trend_weight": (1.5, 1.0, 0.5, 2.0, 0.0),
+    "trend_half_life": (0.01, 0.005, 0.02, 0.04),
+    "personal_limit": (0.5, 0.7, 0.35, 1.0),
 }
 # Only rows from after the training period can speak for or against these. With none, time
 # has no part in the rule.
@@ -130,7 +131,7 @@ def _improved(rule: Rule, names: set[str], lists: list[Candidates]) -> Rule:
     if not names:
         return rule
     options: list[list[Any]] = [
-        [(name, value) for value in OPTIONS[name]] for name in sorted(names)
+        [(name, value) for value in OPTIONS[name]] for name in sorted(names, reverse=True)
     ]
     others = (replace(rule, **dict(values)) for values in itertools.product(*options))
     rules = [rule, *(other for other in others if other != rule)]
@@ -139,14 +140,24 @@ def _improved(rule: Rule, names: set[str], lists: list[Candidates]) -> Rule:
 
 
 def best_beyond_noise(values: Tensor) -> int:
-    """The row of per-user `values` with the highest mean, of those that clearly beat row 0."""
-    gains = (values - values[0])[:, ~values[0].isnan()]
-    if gains.shape[1] < _FEWEST_USERS:
+    """Of the rows of per-user `values` that clearly beat row 0, the first that is as good as any.
+
+    The very best would follow the noise, and change from one night's fit to the next.
+    """
+    values = values[:, ~values[0].isnan()]
+    if values.shape[1] < _FEWEST_USERS:
         return 0
-    means = gains.mean(1)
-    errors = gains.std(1) / gains.shape[1] ** 0.5
-    hurdles = (NOISE * errors).clamp(min=_LEAST_GAIN * values[0].nanmean().abs())
-    return int(torch.where(means > hurdles, means, 0).argmax())
+    gains, errors = _mean_and_error(values - values[0])
+    is_clear = gains > (NOISE * errors).clamp(min=_LEAST_GAIN * values[0].mean().abs())
+    if not is_clear.any():
+        return 0
+    best = gains.masked_fill(~is_clear, -torch.inf).argmax()
+    losses, errors = _mean_and_error(values[best] - values)
+    return int((is_clear & (losses <= errors)).nonzero()[0])
+
+
+def _mean_and_error(differences: Tensor) -> tuple[Tensor, Tensor]:
+    return differences.mean(1), differences.std(1) / differences.shape[1] ** 0.5
 
 
 def _neighbour_weight(ranker: Ranker, held_out: HeldOut) -> float:
