@@ -1,3 +1,4 @@
+import asyncio
 import json
 import subprocess
 import time
@@ -14,6 +15,7 @@ from helpers import start
 import recbole_pane
 from recbole_pane import Recommender
 from recbole_pane.serving.http.app import create_app
+from recbole_pane.serving.http.batching import Batcher
 from recbole_pane.serving.http.live_model import LiveModel
 
 HISTORY = [
@@ -42,6 +44,34 @@ def test_answers_equal_pythons(client, model_file, route, body):
     expected = getattr(Recommender.load(model_file, "cpu"), route)(**body)
     rows = client.post(f"/{route}", json=body).json()["rows"]
     pd.testing.assert_frame_equal(pd.DataFrame(rows), expected, check_dtype=False)
+
+
+def test_integer_ids_stay_integers(ratings):
+    frame = ratings.assign(
+        **{name: ratings[name].str[1:].astype(int) for name in ratings.columns[:2]}
+    )
+    recbole_pane.fit(frame, "m.npz", model="EASE")
+    client = TestClient(create_app(LiveModel("m.npz", "cpu")))
+    for route, body, name in (
+        ("recommend", {"users": 5}, "user_id"),
+        ("similar", {"to": 5}, "item_id"),
+        ("predict", {"pairs": [[4, 5]]}, "item_id"),
+    ):
+        assert client.post(f"/{route}", json=body).json()["rows"][0][name] == 5
+
+
+def test_requests_that_arrive_together_get_their_own_lists(model_file):
+    served = Recommender.load(model_file, "cpu")
+    asked = [(f"u{number % 7}", 2 + number % 2) for number in range(20)]
+
+    async def ask():
+        batcher = Batcher()
+        return await asyncio.gather(*(batcher.rows(served.model, *each) for each in asked))
+
+    for each, rows in zip(asked, asyncio.run(ask()), strict=True):
+        pd.testing.assert_frame_equal(
+            pd.DataFrame(rows), served.recommend(*each), check_dtype=False
+        )
 
 
 def test_warnings_and_missing_titles_reach_the_caller(client):

@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -280,12 +281,13 @@ def test_a_value_inside_the_models_range_is_on_its_scale(igmc_file, ratings, sta
 
 
 def test_the_memory_estimate_covers_evaluation():
-    settings = {"max_nodes_per_hop": 200, "hops": 1, "hidden_size_list": [32] * 4}
-    settings |= {"train_batch_size": 1, "device": torch.device("cuda")}
+    settings = SimpleNamespace(
+        max_nodes_per_hop=200, hops=1, hidden_size_list=[32] * 4, train_batch_size=1
+    )
     ml_1m = DataSize(6041, 3707, 800_000)
     # The measured peaks of evaluating ML-1M: 1,024 pairs at once, and 128.
-    assert IGMC.memory_needed(settings, ml_1m)[0] > 1.27e9
-    assert IGMC.memory_needed(settings | {"device": torch.device("cpu")}, ml_1m)[0] > 0.15e9
+    assert IGMC.memory_needed(settings, ml_1m, torch.device("cuda"))[0] > 1.27e9
+    assert IGMC.memory_needed(settings, ml_1m, torch.device("cpu"))[0] > 0.15e9
 
 
 def test_the_served_ratings_are_the_evaluators(toy):

@@ -439,5 +439,5 @@ def test_the_command_line_has_every_option():
     names = {field.name for field in fields(Layout)}
     assert set(LayoutOptions.__annotations__) == names
     assert set(vars(parser.parse_args([]))) == names - {"title"}
-    given = reading_options(parser.parse_args(["unrated=-1", "header=no", "skip_bad_rows="]))
+    given = reading_options(parser.parse_args(["--unrated=-1", "--header=no", "--skip_bad_rows"]))
     assert Layout.of(given) == Layout(unrated=-1, header=False, skip_bad_rows=True)

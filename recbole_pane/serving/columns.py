@@ -36,6 +36,7 @@ class IdColumn:
 
 
 Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray | IdColumn]
+Row: TypeAlias = dict[str, object]
 TitleTable: TypeAlias = Table | Mapping | pd.Series
 
 
@@ -93,6 +94,13 @@ class Titles:
 
 def source_column(is_stranger: np.ndarray) -> np.ndarray:
     return np.where(is_stranger, "popular", "model")
+
+
+def as_rows(columns: Columns) -> list[Row]:
+    cells = {name: column.tolist() for name, column in columns.items()}
+    if "title" in cells:
+        cells["title"] = [None if title is pd.NA else title for title in cells["title"]]
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 
 def as_frame(columns: Columns) -> pd.DataFrame:

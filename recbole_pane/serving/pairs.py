@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from recbole_pane.data.ids import UNKNOWN, Ids, typed_ids
+from recbole_pane.data.ids import UNKNOWN, Ids, id_array
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.lists import read_pairs
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import serves_unknown
-from recbole_pane.serving.columns import Columns, Judged, source_column
+from recbole_pane.serving.columns import Columns, IdColumn, Judged, source_column
 from recbole_pane.serving.new_ratings import NewRatings
 from recbole_pane.serving.notices import warn, warn_of_skipped_rows
 from recbole_pane.serving.served_model import ServedModel
@@ -59,8 +59,8 @@ def score_pairs(
         judged.put(rows, _judge(model, ranker, users, positions, items[rows]))
     id_types = asked.attrs["id_types"]
     columns: Columns = {
-        "user_id": typed_ids(user_texts, id_types["user"]).take(user_codes),
-        "item_id": typed_ids(item_texts, id_types["item"]).take(item_codes),
+        "user_id": IdColumn(id_array(user_texts, id_types["user"]), user_codes),
+        "item_id": IdColumn(id_array(item_texts, id_types["item"]), item_codes),
         **judged._asdict(),
     }
     if serves_strangers:

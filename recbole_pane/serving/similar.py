@@ -9,7 +9,7 @@ from recbole_pane.data.ids import UNKNOWN, as_ids
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.serving.checks import checked_length
-from recbole_pane.serving.columns import Columns, Titles, TitleTable
+from recbole_pane.serving.columns import Columns, IdColumn, Titles, TitleTable
 from recbole_pane.serving.request import Query, checked_layout
 from recbole_pane.serving.served_model import ServedModel
 
@@ -36,8 +36,8 @@ def similar_items(
     ranks = is_other.cumsum(1)
     is_kept = is_other & (ranks <= k)
     columns: Columns = {
-        "item_id": model.item_ids.names(items[np.nonzero(is_kept)[0]]),
-        "similar_item_id": model.item_ids.names(nearest[is_kept]),
+        "item_id": IdColumn(model.item_ids.array, items[np.nonzero(is_kept)[0]]),
+        "similar_item_id": IdColumn(model.item_ids.array, nearest[is_kept]),
         "rank": ranks[is_kept],
         "score": lists.scores.cpu().numpy()[is_kept],
     }

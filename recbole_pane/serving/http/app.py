@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
-import pandas as pd
 from fastapi import FastAPI, HTTPException, Response
 from fastapi import Request as HttpRequest
 from fastapi.concurrency import run_in_threadpool
@@ -13,14 +12,17 @@ from fastapi.exceptions import RequestValidationError
 from pydantic_core import to_json
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recbole_pane.data.ids import as_ids
 from recbole_pane.errors import PaneError
-from recbole_pane.serving.columns import Columns
+from recbole_pane.serving.columns import Columns, as_rows
 from recbole_pane.serving.http import bodies
+from recbole_pane.serving.http.batching import Batcher
 from recbole_pane.serving.http.bodies import MOST_BYTES, MOST_ROWS, MOST_USERS
 from recbole_pane.serving.http.live_model import LiveModel
 from recbole_pane.serving.notices import collected_warnings
 from recbole_pane.serving.pairs import score_pairs
 from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.similar import similar_items
 from recbole_pane.version import VERSION
 
@@ -46,6 +48,7 @@ def create_app(live: LiveModel) -> FastAPI:
         follower.cancel()
 
     app = FastAPI(title="recbole-pane", version=VERSION, lifespan=lifespan, redoc_url=None)
+    batcher = Batcher()
     app.add_middleware(_BodyLimit)
     app.exception_handler(PaneError)(_refuse_request)
     app.exception_handler(RequestValidationError)(_refuse_body)
@@ -56,6 +59,9 @@ def create_app(live: LiveModel) -> FastAPI:
         if body.users is None and body.history is None and body.candidates is None:
             raise PaneError("Say whom to serve: give users, a history or candidates.")
         model = live.current
+        user = _plain_user(model, body)
+        if user is not None:
+            return _json(200, {"rows": await batcher.rows(model, user, body.k), "warnings": []})
         given = {name: getattr(body, name) for name in body.model_fields_set - body.layout.keys()}
         query = Query(**given, layout=body.layout)
 
@@ -102,6 +108,15 @@ def create_app(live: LiveModel) -> FastAPI:
     return app
 
 
+def _plain_user(model: ServedModel, body: bodies.RecommendBody) -> str | None:
+    """The one known user of a small request, if it has no options."""
+    is_plain = body.model_fields_set <= {"users", "k"} and _count(body.users) == 1
+    if not (is_plain and _is_small(body.users, body.k, len(model.item_ids))):
+        return None
+    numbers, texts = model.user_ids.as_known(as_ids(body.users))
+    return texts[0] if model.has_taste[numbers[0]] else None
+
+
 def _count(ids: object) -> int:
     return len(ids) if isinstance(ids, list) else 1
 
@@ -122,15 +137,8 @@ async def _reply(answer: Callable[[], Iterable[Columns]], is_small: bool) -> Res
 
 def _answered(answer: Callable[[], Iterable[Columns]]) -> Response:
     with collected_warnings() as warnings:
-        rows = [row for columns in answer() for row in _rows(columns)]
+        rows = [row for columns in answer() for row in as_rows(columns)]
     return _json(200, {"rows": rows, "warnings": warnings})
-
-
-def _rows(columns: Columns) -> list[dict[str, object]]:
-    cells = {name: column.tolist() for name, column in columns.items()}
-    if "title" in cells:
-        cells["title"] = [None if title is pd.NA else title for title in cells["title"]]
-    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 
 def _json(status: int, content: object) -> Response:

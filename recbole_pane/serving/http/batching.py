@@ -1,0 +1,47 @@
+"""Plain one-user requests that arrive together are ranked together.
+
+Most of the cost of ranking one user is the same for twenty, so a busy server catches up. An idle
+one waits for nobody.
+"""
+
+import asyncio
+from itertools import groupby
+from operator import itemgetter
+
+from recbole_pane.data.ids import as_id
+from recbole_pane.serving.columns import Row, as_rows
+from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.served_model import ServedModel
+
+
+class Batcher:
+    """Used from one event loop. Every user must be one whose taste the model knows."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[ServedModel, int], dict[str, asyncio.Future[list[Row]]]] = {}
+
+    async def rows(self, model: ServedModel, user: str, k: int) -> list[Row]:
+        """The list of `user`, whose id is spelt as in `model`."""
+        loop = asyncio.get_running_loop()
+        if (model, k) not in self._waiting:
+            loop.call_soon(self._answer, model, k)
+        futures = self._waiting.setdefault((model, k), {})
+        if user not in futures:
+            futures[user] = loop.create_future()
+        # Other requests may be waiting for the same list when this one is cancelled.
+        return await asyncio.shield(futures[user])
+
+    def _answer(self, model: ServedModel, k: int) -> None:
+        futures = self._waiting.pop((model, k))
+        try:
+            request = Request(model, Query(list(futures), k))
+            rows = [row for columns in request.blocks() for row in as_rows(columns)]
+            lists = {as_id(user): list(own) for user, own in groupby(rows, itemgetter("user_id"))}
+            _, users = model.user_ids.as_known(list(lists))
+        except Exception as error:
+            for future in futures.values():
+                future.set_exception(error)
+            return
+        by_user = dict(zip(users, lists.values(), strict=True))
+        for user, future in futures.items():
+            future.set_result(by_user.get(user, []))
