@@ -37,7 +37,7 @@ def draw_user(why: "Explanation", path: PathLike) -> None:
         _Group("Final list", "", why.final, why.final[:_LISTED], "#2a8a2a", "*"),
     ]
     headings = ["Likes that support it", "Dislikes against it", *(g.heading for g in groups[2:])]
-    with figure(13, 8.5) as drawn:
+    with figure(13, 8.8) as drawn:
         above, below = drawn.subfigures(2, 1, height_ratios=[3, 1])
         plane, bars = above.subplots(1, 2, width_ratios=[7, 2])
         headline = f"User {_short(why.user)}: {_short(_names(why.item)[0])} is {why.verdict}"
@@ -106,10 +106,10 @@ def _draw_terms(axes: Axes, why: "Explanation") -> None:
     terms = why.terms | {"score": why.item["score"][0]}
     colours = [LIKE_COLOUR if value >= 0 else DISLIKE_COLOUR for value in why.terms.values()]
     bars = axes.bar(list(terms), list(terms.values()), color=[*colours, "dimgrey"])
-    axes.bar_label(bars, fmt="{:+.2f}", padding=2)
+    axes.bar_label(bars, fmt="{:+.2f}", padding=2, fontsize=7)
     axes.axhline(0, color="black", linewidth=0.6)
     axes.tick_params("x", labelrotation=60)
-    axes.set_title("What each term adds to its score")
+    axes.set_title("The terms of its score")
 
 
 def _names(items: pd.DataFrame) -> list[str]:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from recbole_pane.errors import describe_failure
 from recbole_pane.files import PathLike
+from recbole_pane.serving.http.bodies import MOST_USERS
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.serving.served_model import ServedModel
 
 logger = getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_SCORES_TO_WARM_UP = 2**22  # enough to load the compiled kernels
 
 
 class LiveModel:
@@ -53,7 +55,8 @@ class LiveModel:
         recommender = Recommender.load(self._path, self._device)
         model = recommender.model
         first = model.has_taste.argmax(keepdims=True)
-        recommender.recommend(model.user_ids.texts(first).tolist(), unknown="popular")
+        n_users = min(MOST_USERS, 1 + _SCORES_TO_WARM_UP // len(model.item_ids))
+        recommender.recommend(model.user_ids.texts(first).tolist() * n_users, unknown="popular")
         return model
 
     def _file_stamp(self) -> tuple[int, ...] | None:
