@@ -114,7 +114,7 @@ def as_frame(columns: Columns) -> pd.DataFrame:
 def _as_block(column: np.ndarray | ExtensionArray | IdColumn) -> np.ndarray | ExtensionArray:
     array = column.array() if isinstance(column, IdColumn) else column
     if type(array) is pd.arrays.NumpyExtensionArray:
-        array = array.to_numpy()
+        array = np.asarray(array)
     if not isinstance(array, np.ndarray):
         return array
     return pd.array(array, dtype="str") if array.dtype.kind == "U" else array[None]

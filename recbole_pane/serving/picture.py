@@ -1,6 +1,6 @@
 """One user's ratings and list, with the item that is explained and the terms of its score."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -38,7 +38,8 @@ def draw_user(why: "Explanation", path: PathLike) -> None:
     ]
     headings = ["Likes that support it", "Dislikes against it", *(g.heading for g in groups[2:])]
     with figure(13, 8.8) as drawn:
-        above, below = drawn.subfigures(2, 1, height_ratios=[3, 1])
+        grid = drawn.add_gridspec(2, 1, height_ratios=[3, 1])
+        above, below = (drawn.add_subfigure(grid[row]) for row in (0, 1))
         plane, bars = above.subplots(1, 2, width_ratios=[7, 2])
         headline = f"User {_short(why.user)}: {_short(_names(why.item)[0])} is {why.verdict}"
         drawn.suptitle(headline, fontsize=12)
@@ -60,7 +61,7 @@ def _draw_plane(plane: Axes, why: "Explanation", groups: list[_Group]) -> None:
     for group in groups:
         label = f"{group.heading} ({len(group.items)})"
         is_rated = group.marker == "."
-        style = {"color": group.colour, "marker": group.marker, "linewidths": 0}
+        style: dict[str, Any] = {"color": group.colour, "marker": group.marker, "linewidths": 0}
         plane.scatter(*_points(group.items), 70, alpha=0.3 if is_rated else 1, **style)
         plane.scatter(*_points(group.named), 110, label=label, **style)
     plane.scatter(

@@ -54,7 +54,7 @@ class LiveModel:
         """A first request proves the model, and builds what later ones need."""
         recommender = Recommender.load(self._path, self._device)
         model = recommender.model
-        first = model.has_taste.argmax(keepdims=True)
+        first = model.has_taste.argmax(0, keepdims=True)
         n_users = min(MOST_USERS, 1 + _SCORES_TO_WARM_UP // len(model.item_ids))
         recommender.recommend(model.user_ids.texts(first).tolist() * n_users, unknown="popular")
         return model
