@@ -36,6 +36,7 @@ class IdColumn:
 
 
 Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray | IdColumn]
+Row: TypeAlias = dict[str, object]
 TitleTable: TypeAlias = Table | Mapping | pd.Series
 
 
@@ -95,6 +96,13 @@ def source_column(is_stranger: np.ndarray) -> np.ndarray:
     return np.where(is_stranger, "popular", "model")
 
 
+def as_rows(columns: Columns) -> list[Row]:
+    cells = {name: column.tolist() for name, column in columns.items()}
+    if "title" in cells:
+        cells["title"] = [None if title is pd.NA else title for title in cells["title"]]
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+
 def as_frame(columns: Columns) -> pd.DataFrame:
     """pandas' usual constructor would take as long as one user's ranking."""
     arrays = [_as_block(column) for column in columns.values()]
@@ -106,7 +114,7 @@ def as_frame(columns: Columns) -> pd.DataFrame:
 def _as_block(column: np.ndarray | ExtensionArray | IdColumn) -> np.ndarray | ExtensionArray:
     array = column.array() if isinstance(column, IdColumn) else column
     if type(array) is pd.arrays.NumpyExtensionArray:
-        array = array.to_numpy()
+        array = np.asarray(array)
     if not isinstance(array, np.ndarray):
         return array
     return pd.array(array, dtype="str") if array.dtype.kind == "U" else array[None]

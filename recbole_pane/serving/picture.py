@@ -1,6 +1,6 @@
 """One user's ratings and list, with the item that is explained and the terms of its score."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -37,8 +37,9 @@ def draw_user(why: "Explanation", path: PathLike) -> None:
         _Group("Final list", "", why.final, why.final[:_LISTED], "#2a8a2a", "*"),
     ]
     headings = ["Likes that support it", "Dislikes against it", *(g.heading for g in groups[2:])]
-    with figure(13, 8.5) as drawn:
-        above, below = drawn.subfigures(2, 1, height_ratios=[3, 1])
+    with figure(13, 8.8) as drawn:
+        grid = drawn.add_gridspec(2, 1, height_ratios=[3, 1])
+        above, below = (drawn.add_subfigure(grid[row]) for row in (0, 1))
         plane, bars = above.subplots(1, 2, width_ratios=[7, 2])
         headline = f"User {_short(why.user)}: {_short(_names(why.item)[0])} is {why.verdict}"
         drawn.suptitle(headline, fontsize=12)
@@ -60,7 +61,7 @@ def _draw_plane(plane: Axes, why: "Explanation", groups: list[_Group]) -> None:
     for group in groups:
         label = f"{group.heading} ({len(group.items)})"
         is_rated = group.marker == "."
-        style = {"color": group.colour, "marker": group.marker, "linewidths": 0}
+        style: dict[str, Any] = {"color": group.colour, "marker": group.marker, "linewidths": 0}
         plane.scatter(*_points(group.items), 70, alpha=0.3 if is_rated else 1, **style)
         plane.scatter(*_points(group.named), 110, label=label, **style)
     plane.scatter(
@@ -106,10 +107,10 @@ def _draw_terms(axes: Axes, why: "Explanation") -> None:
     terms = why.terms | {"score": why.item["score"][0]}
     colours = [LIKE_COLOUR if value >= 0 else DISLIKE_COLOUR for value in why.terms.values()]
     bars = axes.bar(list(terms), list(terms.values()), color=[*colours, "dimgrey"])
-    axes.bar_label(bars, fmt="{:+.2f}", padding=2)
+    axes.bar_label(bars, fmt="{:+.2f}", padding=2, fontsize=7)
     axes.axhline(0, color="black", linewidth=0.6)
     axes.tick_params("x", labelrotation=60)
-    axes.set_title("What each term adds to its score")
+    axes.set_title("The terms of its score")
 
 
 def _names(items: pd.DataFrame) -> list[str]:
