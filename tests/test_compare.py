@@ -120,7 +120,11 @@ def test_a_comparison_writes_its_tables_and_page(toy):
     assert means.tolist() == pytest.approx(results["ndcg@10"].tolist(), abs=1e-4)
     runs = json.loads(text_of("out/settings.json"))
     assert [run["settings"]["seed"] for run in runs] == results["seed"].tolist()
-    assert [run["settings"]["n_layers"] for run in runs[:12:4]] == [2, 1, 4]
+    assert [run["settings"]["n_layers"] for run in runs[:12:4]] == [
+        alone["config"]["n_layers"],
+        1,
+        4,
+    ]
 
 
 def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, no_plots):

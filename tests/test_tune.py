@@ -59,20 +59,29 @@ class TestOnOneCluster:
             "dashboard.py" in " ".join(child.cmdline()) for child in psutil.Process().children(True)
         )
 
-    def test_test_ratings_change_no_trials_score(self, ratings, tmp_path):
+    def test_neither_the_test_part_nor_an_empty_subclass_changes_a_trial(
+        self, ratings, tmp_path, monkeypatch
+    ):
+        """Each sweep starts its own workers, which is slow, so the second one varies both."""
+        code = "import recbole_pane\nclass Empty(recbole_pane.PANEGNN):\n    pass\n"
+        Path("gone_by_then.py").write_text(code)
+        monkeypatch.syspath_prepend(tmp_path)
+        importlib.import_module("gone_by_then")
+        Path("gone_by_then.py").unlink()
+        settings = write_split(tmp_path, "same", ratings) | {"epochs": 4, "eval_step": 2}
+        write_split(tmp_path, "changed", ratings, lambda stars: 6 - stars)
+        test_part = Path("changed/changed.test.inter")
+        pd.read_csv(test_part, sep="\t")[:-100].to_csv(test_part, sep="\t", index=False)
         results = [
-            recbole_pane.tune(
-                "PANEGNN", name, f"{name}-out", trials=2, epochs=4, eval_step=2, **settings
-            )
-            for name, change in (("same", None), ("changed", lambda stars: 6 - stars))
-            if (settings := write_split(tmp_path, name, ratings, change))
+            recbole_pane.tune(model, name, f"{name}-out", trials=2, **settings)
+            for model, name in (("PANEGNN", "same"), ("gone_by_then.Empty", "changed"))
         ]
         first, second = (
             pd.read_csv(f"{name}-out/trials.csv").drop(columns="seconds")
             for name in ("same", "changed")
         )
         pd.testing.assert_frame_equal(first, second)
-        assert first["temperature"][0] == 0.16
+        assert first["temperature"][0] == shipped("properties", "PANEGNN")["temperature"]
         assert results[0]["best_valid_score"] == first["score"].max()
         assert results[0]["test_result"] != results[1]["test_result"]
         again = recbole_pane.run(
@@ -101,22 +110,8 @@ class TestOnOneCluster:
         assert ray.get(size) == 7
         assert "only_here" not in ray.cloudpickle.list_registry_pickle_by_value()
 
-    def test_an_empty_subclass_that_no_worker_can_import_tunes_as_its_parent(
-        self, toy, tmp_path, monkeypatch
-    ):
-        code = "import recbole_pane\nclass Empty(recbole_pane.PANEGNN):\n    pass\n"
-        Path("gone_by_then.py").write_text(code)
-        monkeypatch.syspath_prepend(tmp_path)
-        importlib.import_module("gone_by_then")
-        Path("gone_by_then.py").unlink()
-        own, parent = (
-            recbole_pane.tune(model, "toy", model, trials=2, parallel=1, **toy)
-            for model in ("gone_by_then.Empty", "PANEGNN")
-        )
-        for name in ("best_settings", "best_valid_score", "default_score", "test_result"):
-            assert own[name] == parent[name]
-
-    def test_compare_tunes_and_spreads_its_runs(self, toy):
+    def test_compare_tunes_and_spreads_its_runs(self, toy, monkeypatch):
+        monkeypatch.setattr("recbole_pane.experiments.compare.report.plots.draw_all", lambda *_: {})
         comparison = recbole_pane.compare(
             ["EASE", "Pop"], "toy", "out", trials=2, ray=True, seeds=2, **toy
         )
@@ -163,6 +158,7 @@ def ended_trials():
 def test_a_killed_sweep_resumes_with_only_loopback(toy):
     words = [
         "tune",
+        "--model=BPR",
         "-d",
         "toy",
         "--trials=4",
