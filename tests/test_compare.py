@@ -487,3 +487,11 @@ def test_a_split_by_date_reports_its_new_users_apart(ratings, tmp_path):
     wanted = users.groupby("model")["recall@10"].mean().to_dict()
     assert recall["mean_new"].to_dict() == pytest.approx(wanted, abs=1e-4)
     assert (recall[["mean_known", "mean_new"]] > 0).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("own", "has_path"), [({"neighbour_weight": 0}, True), ({"variant": "B"}, False)]
+)
+def test_a_model_with_a_filter_records_what_tightening_it_does(toy, own, has_path):
+    job = new_job("PANEGNN", "toy", None, toy | own)
+    assert ("tightening" in runner.measure_run(job, job.split())) == has_path

@@ -313,11 +313,13 @@ def test_an_item_of_the_test_part_alone_joins_the_catalogue_and_nothing_else(rat
         assert pairs_of(old.masked) == pairs_of(new.masked)
 
 
-def test_the_stock_protocol_saves_the_historys_true_signs(toy):
-    path = recbole_pane.run("PANEGNN", "toy", signed=False, **toy)["model_file"]
-    history = read_model_file(path)["history"]
-    assert torch.equal(history["signs"] == 1, history["ratings"] > 3.5)
-    assert torch.equal(history["signs"] == -1, history["ratings"] < 3.5)
+def test_the_stock_protocol_saves_the_historys_true_signs(toy, ratings):
+    of_a_run = recbole_pane.run("PANEGNN", "toy", signed=False, **toy)["model_file"]
+    recbole_pane.fit(ratings, "fitted.npz", signed=False, **toy)
+    for path in (of_a_run, "fitted.npz"):
+        history = read_model_file(path)["history"]
+        assert torch.equal(history["signs"] == 1, history["ratings"] > 3.5)
+        assert torch.equal(history["signs"] == -1, history["ratings"] < 3.5)
 
 
 def test_a_kept_dislike_threshold_stands_beside_another_like_threshold(ratings):

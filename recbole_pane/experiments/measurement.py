@@ -16,7 +16,7 @@ from recbole_pane.allocator import release_freed_memory
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
 from recbole_pane.experiments.job import Job
-from recbole_pane.models.hooks import hooks_of
+from recbole_pane.models.hooks import Hooks, hooks_of
 from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking.metrics import per_user
 from recbole_pane.ranking.stage import Ranker
@@ -65,10 +65,16 @@ def _details(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, Any
     if not dataset.protocol.signed:
         return details
     details["disinterest"] = _histograms(judgement)
-    ranker = hooks_of(evaluator.model).ranker()
-    if ranker is not None and ranker.rule.neighbour_weight and test.held_out.dislikes.sizes.any():
+    hooks = hooks_of(evaluator.model)
+    ranker = hooks.ranker()
+    if ranker is not None and _has_calibrated_filter(hooks) and test.held_out.dislikes.sizes.any():
         details["tightening"] = _tightening(ranker, test, usual_k(settings.topk))
     return details
+
+
+def _has_calibrated_filter(hooks: Hooks) -> bool:
+    has_filter = "delta" in hooks.open_choices or hooks.rule.delta is not None
+    return has_filter and hooks.rule.calibrated
 
 
 def _histograms(judgement: Judgement) -> list[torch.Tensor]:

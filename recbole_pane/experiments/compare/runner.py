@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recbole.data.dataset import Dataset
 
@@ -18,6 +18,9 @@ from recbole_pane.experiments.tune.share import Share
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
 from recbole_pane.text import for_terminal
+
+if TYPE_CHECKING:
+    from ray import ObjectRef
 
 
 class _Pending(NamedTuple):
@@ -42,7 +45,7 @@ class Runner:
         self._folder = folder
         self._n_runs = n_runs
         self._cluster = cluster
-        self._pending: dict[Any, _Pending] = {}  # by Ray's reference
+        self._pending: dict[ObjectRef[Record], _Pending] = {}
 
     def start(self, runs: list[Run], job: Job, parts: list[Dataset]) -> None:
         """Start those `runs` of `job` on `parts` that are not kept. They differ in their seed."""
@@ -68,7 +71,7 @@ class Runner:
 
             [ended], _ = ray.wait(list(self._pending))
             run, path = self._pending.pop(ended)
-            self._keep(run, path, partial(ray.get, ended))
+            self._keep(run, path, partial(_fetched, ended))
 
     def fail(self, run: Run, error: Exception) -> None:
         """Record that `run` ended in `error`."""
@@ -106,6 +109,12 @@ class Runner:
             count = len(outcome.records) + len(outcome.failures)
             line = f"[{count}/{self._n_runs}] {outcome.dataset}, {run}: {news}"
             print(for_terminal(line), file=sys.stderr)
+
+
+def _fetched(reference: "ObjectRef[Record]") -> Record:
+    import ray
+
+    return ray.get(reference)
 
 
 def _kept_record(path: Path) -> Record | None:
