@@ -13,6 +13,9 @@ from recbole_pane.settings.checks import WITHOUT_DEFAULT
 from recbole_pane.settings.config import ConfigFiles, file_list
 from recbole_pane.settings.shipped import read_config_files
 
+# By file. A comparison builds hundreds of configs, and parsing is nearly all that one costs.
+_RECBOLES_DEFAULTS: dict[str, dict[str, Any]] = {}
+
 
 class _QuietConfig(Config):
     """Evaluates nothing, and leaves `sys.argv` to the program that owns it."""
@@ -25,6 +28,13 @@ class _QuietConfig(Config):
 
     def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
         return read_config_files(paths)
+
+    def _update_internal_config_dict(self, file: str) -> dict[str, Any]:
+        if file not in _RECBOLES_DEFAULTS:
+            _RECBOLES_DEFAULTS[file] = super()._update_internal_config_dict(file) or {}
+        defaults = copy.deepcopy(_RECBOLES_DEFAULTS[file])
+        self.internal_config_dict.update(defaults)
+        return defaults
 
     def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
         return layering.parse_values(given)
