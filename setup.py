@@ -27,7 +27,7 @@ setup(
         "torch>=2.11",
         "numpy>=2.0",
         "scipy>=1.13",
-        "pandas>=2.2",
+        "pandas>=3",
         "pyarrow>=18",
         "pydantic>=2.7",
         "pyyaml>=6",

@@ -52,9 +52,9 @@ recipes:
     adam_beta1: 0.7             # a whole pass needs little momentum, but with less the loss spikes
     epochs: 300
     eval_step: 10
-    stopping_step: 2
-    stopping_noise: 1.645
-    fit_defaults: {eval_step: 5, stopping_step: 0}
+    stopping_step: 5
+    stopping_noise: 0.0
+    fit_defaults: {eval_step: 5, stopping_step: 0, stopping_noise: 1.645}
   paper:
     interest_loss: bpr
     disinterest_loss: bpr

@@ -19,7 +19,7 @@ WHOLE_RULE = {
     "popularity_weight": 0.2,
     "trend_weight": 0.3,
     "trend_half_life": 0.1,
-    "recency_weight": 0.4,
+    "personal_limit": 0.5,
     "precision": "float32",
 }
 
