@@ -25,7 +25,7 @@ DEFAULTS: dict[str, float | None] = {
     "gamma": 1.5,
     "delta": None,
     "neighbour_weight": 2.8,
-    "prior_strength": 0.5,
+    "prior_strength": 0.25,
     "popularity_weight": 0.0,
     "trend_weight": 0.0,
     "trend_half_life": 0.02,
@@ -52,8 +52,8 @@ _FEWEST_USERS = 20
 _LEAST_GAIN = 0.01
 # A more cautious rule prefers items that the default's candidates lack.
 _GAMMA_WITHIN_REACH = 2.0
-# It ranks by the chance of a like. A metric that counts dislikes against a list asks for more.
-_GAMMA_FOR_LIKES_ALONE = 1.0
+# The default is for a metric that counts dislikes against a list. Any other asks for less.
+_GAMMA_FOR_LIKES_ALONE = 0.5
 # The standard deviation of our belief in the default b, before any validation row.
 _NEIGHBOUR_WEIGHT_DOUBT = 0.3
 # With less, a dislike would no longer be sure to lower its neighbours.
