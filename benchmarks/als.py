@@ -1,63 +1,60 @@
-"""How soon PANEGNN reaches the accuracy of `implicit`'s ALS. Both train on train + valid."""
+"""`fit` beside one fit of `implicit`'s ALS, and how soon PANEGNN reaches ALS's accuracy.
 
+Both train on a split's training and validation rows. A CSV file is split at random, 80:20.
+"""
+
+import tempfile
 import time
+from pathlib import Path
 
-import scipy.sparse
-import torch
-from common import dataset_parser, job_for, seconds
-from implicit.als import AlternatingLeastSquares
-from recbole_pane.evaluation.metrics import PER_USER
-from recbole_pane.evaluation.ranking import judge
-from threadpoolctl import threadpool_limits
+from common import dataset_parser, read_split, seconds
+from peers import ALS, score_lists
 
-from recbole_pane.training.epochs import EpochRunner
-
-
-def likes_matrix(rows, shape):
-    likes = rows.likes
-    return scipy.sparse.csr_matrix((torch.ones(len(likes)), (likes.users, likes.items)), shape)
-
-
-def fitted_als(matrix):
-    with threadpool_limits(1, "blas"):
-        als = AlternatingLeastSquares(
-            64, 30, alpha=1.5, iterations=15, use_gpu=False, random_state=0
-        )
-        als.fit(matrix, show_progress=False)
-    return als
+import recbole_pane
 
 
 def main():
-    arguments = dataset_parser(__doc__, "ml-1m").parse_args()
-    job = job_for(arguments, "PANEGNN", use_gpu=False)
-    train, valid, test = job.split()
-    train.config = job.config()
-    parts = [train.with_valid(valid), valid, test]
-    matrix = likes_matrix(parts[0].rows, (train.user_num, train.item_num))
-    als, als_seconds = fitted_als(matrix), seconds(lambda: fitted_als(matrix), 5)
-    trainer, loaders = job.trainer(parts)
+    parser = dataset_parser(__doc__, "ml-1m-fold1")
+    parser.add_argument("--like_threshold", type=float, default=3.5)
+    parser.add_argument("--confidence", type=float, default=1.5)
+    parser.add_argument("--penalty", type=float, default=30)
+    parser.add_argument("--metric", default="ndcg@10", help="or recall@20")
+    arguments = parser.parse_args()
+    metric, k = arguments.metric.split("@")
+    threshold = arguments.like_threshold
+    ratings, test = read_split(arguments)
 
-    def als_ranking(batch, k):
-        scores = torch.from_numpy(als.user_factors[batch[0].users] @ als.item_factors.T)
-        loaders.test.hide(scores, batch)
-        return [scores.topk(k).indices]
+    def accuracy(lists):
+        return score_lists(lists, test, threshold, int(k))[metric]
 
-    goal = float(PER_USER["ndcg"](judge(loaders.test, als_ranking)[0])[:, 9].mean())
-    print(f"ALS: nDCG@10 {goal:.4f} in {als_seconds:.2f} s")
-    runner, passes = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config), 0
-    while passes < trainer.epochs and (reached := trainer.measure(loaders.test)["ndcg@10"]) < goal:
-        runner.run(passes)
-        passes += 1
-    start = time.perf_counter()
-    trainer, loaders = job.trainer(parts)
-    runner = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config)
-    for epoch in range(passes):
-        runner.run(epoch)
-    ours = time.perf_counter() - start
+    def our_accuracy(recommender):
+        return accuracy(recommender.recommend(k=int(k), unknown="popular"))
+
+    als = ALS(ratings, threshold, arguments.confidence, arguments.penalty)
+    als_seconds = seconds(als.fit, 3)
+    goal = accuracy(als.recommend(int(k)))
+    print(f"ALS: {arguments.metric} {goal:.4f} in {als_seconds:.2f} s")
+
+    def fit(**settings):
+        return recbole_pane.fit(ratings, like_threshold=threshold, use_gpu=False, **settings)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.npz")
+        first = seconds(lambda: fit(output=path))
+        ours = seconds(lambda: fit(output=path), 3)
+        reached = our_accuracy(recbole_pane.Recommender.load(path))
     print(
-        f"PANEGNN: {reached:.4f} after {passes} passes, in {ours:.2f} s: "
-        f"{ours / als_seconds:.1f}x ALS"
+        f"fit: {reached:.4f} in {ours:.2f} s, {ours / als_seconds:.1f}x ALS; "
+        f"the process's first call, with its imports, {first:.2f} s"
     )
+    for epochs in range(1, 31):
+        # The neighbours' term takes longer to prepare than these epochs do.
+        start = time.perf_counter()
+        brief = fit(epochs=epochs, eval_step=0, neighbour_weight=0)
+        ours = time.perf_counter() - start
+        if (reached := our_accuracy(brief)) >= goal:
+            break
+    print(f"{epochs} epochs: {reached:.4f} in {ours:.2f} s, {ours / als_seconds:.2f}x ALS")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,28 @@ def dataset_parser(description, dataset):
     return parser
 
 
+def read_split(arguments):
+    """The rows to train on and the test rows, with the columns user, item and rating."""
+    import pandas as pd
+
+    if arguments.dataset.endswith(".csv"):
+        ratings = pd.read_csv(arguments.dataset)
+        test = ratings.sample(frac=0.2, random_state=0)
+        return ratings.drop(test.index), test
+    stem = Path(arguments.data_path, arguments.dataset, arguments.dataset)
+    train, valid, test = (
+        pd.read_csv(f"{stem}.{part}.inter", sep="\t", names=["user", "item", "rating"], header=0)
+        for part in ("train", "valid", "test")
+    )
+    return pd.concat([train, valid], ignore_index=True), test
+
+
+def read_timed(path):
+    import pandas as pd
+
+    return pd.read_csv(path).sort_values("time", kind="stable", ignore_index=True)
+
+
 def job_for(arguments, model, **settings):
     from recbole_pane.experiments.job import new_job
 
@@ -42,12 +64,9 @@ def seconds(work, repeats=1):
 
 def epoch_seconds(trainer, loaders, repeats):
     """Of our trainer, after an epoch that warms it up."""
-    from recbole_pane.training.epochs import EpochRunner
-
-    runner = EpochRunner(trainer.model, trainer.optimizer, loaders.train, trainer.config)
     if trainer.device.type == "cuda" or len(loaders.train) == 1:
-        runner.run(0), runner.run(1)
-    return seconds(lambda: runner.run(2), repeats)
+        trainer.run_epochs(loaders.train, range(2))
+    return seconds(lambda: trainer.run_epochs(loaders.train, range(repeats))) / repeats
 
 
 def in_new_process(function, *arguments):

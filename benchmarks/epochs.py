@@ -48,7 +48,7 @@ def our_evaluation(arguments):
 
 
 def main():
-    parser = dataset_parser(__doc__, "ml-1m")
+    parser = dataset_parser(__doc__, "ml-1m-fold1")
     parser.add_argument("--models", nargs="*", default=list(EQUAL))
     arguments = parser.parse_args()
     for model in arguments.models:
@@ -60,7 +60,7 @@ def main():
             f"{model} epoch: stock {stock:.2f} s, ours {ours:.3f} s, {stock / ours:.1f}x",
             flush=True,
         )
-    print(f"PANEGNN pass: {1e3 * our_epoch(arguments, 'PANEGNN', {}, 30):.2f} ms")
+    print(f"PANEGNN epoch: {1e3 * our_epoch(arguments, 'PANEGNN', {}, 30):.2f} ms")
     print(f"PANEGNN test evaluation: {1e3 * our_evaluation(arguments):.1f} ms")
     paper = in_new_process(our_epoch, arguments, "PANEGNN", {"recipe": "paper"})
     print(f"PANEGNN paper epoch: {paper:.2f} s")

@@ -11,8 +11,6 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import RGCNConv
 from torch_geometric.utils import dropout_edge
 
-from recbole_pane.training.epochs import EpochRunner
-
 
 def extract(by_user, by_item, user, item, cap):
     def around(matrix, node, other):
@@ -69,7 +67,7 @@ def main():
         optimiser.step()
 
     batches = list(islice(loaders.train, arguments.batches))
-    our_step = EpochRunner(trainer.model, trainer.optimizer, loaders.train, config)._step
+    our_step = trainer.runner(loaders.train)._step
 
     def epoch(step):
         step(batches[0])

@@ -1,8 +1,9 @@
-"""Load generated ratings, time a pass and serve everyone, in one process for each size."""
+"""Load generated ratings, time an epoch and serve everyone, in one process for each size."""
 
 import argparse
 import os
 import resource
+import sys
 import tempfile
 import time
 
@@ -19,9 +20,8 @@ def write_dataset(folder, shape):
 
 def ours(folder, serves):
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # as the commands set it
-    from recbole_pane.experiments.session import build_trainer, load_dataset, make_loaders
-
     import recbole_pane
+    from recbole_pane.assembly.session import build_trainer, load_dataset, make_loaders
     from recbole_pane.experiments.job import new_job
 
     settings = {"data_path": folder, "checkpoint_dir": folder, "epochs": 0, "eval_step": 0}
@@ -30,7 +30,7 @@ def ours(folder, serves):
     loaded = time.perf_counter()
     trainer = build_trainer(config, loaders.train.dataset)
     report = f"load {loaded - start:.1f} s, build {time.perf_counter() - loaded:.1f} s"
-    report += f", pass {epoch_seconds(trainer, loaders, 3):.3f} s"
+    report += f", epoch {epoch_seconds(trainer, loaders, 3):.3f} s"
     if serves:
         trainer.fit(loaders.train, loaders.valid, verbose=False)
         path = trainer.saved_model_file
@@ -41,12 +41,14 @@ def ours(folder, serves):
 
 
 def stock(folder):
+    from recbole.config import Config
     from recbole.data import create_dataset, data_preparation
 
-    from recbole_pane.settings.config import QuietConfig
+    import recbole_pane  # noqa: F401 (lets RecBole run on today's NumPy and pandas)
 
     columns = {"inter": ["user_id", "item_id", "rating"]}
-    config = QuietConfig("LightGCN", "made", config_dict={"data_path": folder, "load_col": columns})
+    sys.argv = sys.argv[:1]  # RecBole would read our options
+    config = Config("LightGCN", "made", config_dict={"data_path": folder, "load_col": columns})
     loading = seconds(lambda: data_preparation(config, create_dataset(config)))
     return f"load {loading:.1f} s, peak {peak_gigabytes():.2f} GB"
 

@@ -9,16 +9,16 @@ from recbole_pane.settings.layers import usual_k
 
 def train(arguments, softmax):
     """The test nDCG, and (seconds in training passes, validation score) at each check."""
-    job = job_for(arguments, "PANEGNN", softmax=softmax, tuned=False)
+    job = job_for(arguments, "PANEGNN", softmax=softmax)
     trainer, loaders = job.trainer(job.split())
-    spent, stretch = [0.0], trainer._train
+    spent, stretch = [0.0], trainer._run
 
     def timed(*given):
         start = time.perf_counter()
         stretch(*given)
         spent.append(spent[-1] + time.perf_counter() - start)
 
-    trainer._train = timed
+    trainer._run = timed
     trainer.fit(loaders.train, loaders.valid, verbose=False, saved=False)
     curve = [
         (at, score) for at, (*_, score) in zip(spent[1:], trainer.progress.curve, strict=False)

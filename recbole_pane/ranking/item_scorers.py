@@ -13,14 +13,15 @@ from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.rule import Rule, Terms
-from recbole_pane.ranking.scorer import Known, Scorer, TyingScorer
+from recbole_pane.ranking.scorer import Known, Scorer
 
 
 def input_values(signs: Tensor, dislike_weight: float) -> Tensor:
     return torch.where(signs == LIKE, 1.0, dislike_weight)
 
 
-class _HistoryScorer(TyingScorer):
+class _HistoryScorer(Scorer):
+    has_ties = True
     dislike_weight = 0.0  # of a dislike, where a like is 1
 
     @abstractmethod

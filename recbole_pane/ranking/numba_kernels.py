@@ -1,6 +1,7 @@
 """The ranking's inner loops on a CPU. The tests hold them to the dense rule."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -10,7 +11,8 @@ from torch import Tensor
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.jit import Arrays, as_arrays, compiled, launch
-from recbole_pane.ranking.neighbours import SHRINKAGE
+from recbole_pane.ranking.lists import TopLists
+from recbole_pane.ranking.neighbours import N_NEIGHBOURS, SHRINKAGE
 
 _RUN = 32
 
@@ -23,9 +25,11 @@ def _sparse(matrix: SparseMatrix) -> Arrays:
 def _sum_residuals(
     row: int, rated: Arrays, kernel: Arrays, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """Adds Σ K·r and Σ K to each item's row of `sums`, and lists the items that got any."""
+    """Adds Σ K·r and Σ K to each item's row of `sums`, and lists the items that may have got any."""
     offsets, items, residuals = rated
     starts, targets, weights = kernel
+    # A busy user reaches most items, and listing them all is quicker than noting each.
+    is_busy = N_NEIGHBOURS * (offsets[row + 1] - offsets[row]) > len(touched) // 2
     n_touched = 0
     for entry in range(offsets[row], offsets[row + 1]):
         residual = residuals[entry]
@@ -33,15 +37,20 @@ def _sum_residuals(
         for link in range(np.uint32(starts[item]), np.uint32(starts[item + 1])):
             target = np.uint32(targets[link])
             weight = weights[link]
-            touched[np.uint32(n_touched)] = target
-            n_touched += (sums[target, 1] == 0) & (weight > 0)
+            if not is_busy:
+                touched[np.uint32(n_touched)] = target
+                n_touched += (sums[target, 1] == 0) & (weight > 0)
             sums[target, 0] += weight * residual
             sums[target, 1] += weight
+    if is_busy:
+        n_touched = len(touched) - 1
+        for item in range(n_touched):
+            touched[item] = item
     return n_touched
 
 
 @compiled()
-def _mean_residual(sums: np.ndarray, item: int) -> float:
+def _mean_residual(sums: np.ndarray, item: Any) -> Any:
     return sums[item, 0] / (sums[item, 1] + np.float32(SHRINKAGE))
 
 
@@ -72,7 +81,7 @@ def listed_residuals(residuals: SparseMatrix, kernel: SparseMatrix, cells: Spars
 
 
 @compiled()
-def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> float:
+def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> Any:
     total = np.float32(0)
     for column in range(left.shape[1]):
         total += left[row, column] * right[item, column]
@@ -83,8 +92,9 @@ def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> float:
 def _search(
     first: int, step: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
 ) -> None:
-    bounds, users, items, user_dislikes, item_dislikes, slopes, spans, scores, chosen = dense
-    gamma, cut, neighbour_weight = weights[0], weights[1], weights[2]
+    bounds, users, items, user_dislikes, item_dislikes, slopes, spans = dense[:7]
+    scores, chosen, disinterest = dense[7:]
+    gamma, cut, neighbour_weight = weights
     last = scores.shape[1] - 1
     zero = np.float32(0)
     sums = np.zeros((len(items) + 1, 2), np.float32)
@@ -115,9 +125,11 @@ def _search(
                 while place and scores[row, place - 1] < score:
                     scores[row, place] = scores[row, place - 1]
                     chosen[row, place] = chosen[row, place - 1]
+                    disinterest[row, place] = disinterest[row, place - 1]
                     place -= 1
                 scores[row, place] = score
                 chosen[row, place] = item
+                disinterest[row, place] = t
                 floor = scores[row, last]
         for item in touched[:n_touched]:
             sums[item, 0] = sums[item, 1] = 0
@@ -133,11 +145,11 @@ def _search_in_parallel(
 
 def search_under_bounds(
     residuals: SparseMatrix, kernel: SparseMatrix, dense: list[Tensor], weights: list[float], k: int
-) -> tuple[Tensor, Tensor]:
+) -> TopLists:
     """Each user's best k, from the exact scores of only those items whose bound is high enough."""
     scores = torch.full((residuals.n_rows, k), -torch.inf)
-    items = torch.zeros_like(scores, dtype=torch.long)
-    arrays = as_arrays(*dense, scores, items)
+    lists = TopLists(scores, torch.zeros_like(scores, dtype=torch.long), torch.zeros_like(scores))
+    arrays = as_arrays(*dense, *lists)
     rule = np.array(weights, np.float32)
     launch(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
-    return scores, items
+    return lists

@@ -21,6 +21,7 @@ from recbole_pane.ranking.catalogue import Catalogue
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.compiled import numba_pays
 from recbole_pane.ranking.histories import FoldIn, Losses
+from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.neighbours import Neighbours
 from recbole_pane.ranking.pruning import LONGEST_LIST, FoldedUsers, pruned_top
@@ -115,9 +116,7 @@ class PaneScorer(Scorer):
             terms["span"] = cells.of_users(self.folded(users, rule).spans)
         return Terms(**terms)
 
-    def top(
-        self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int
-    ) -> tuple[Tensor, ...]:
+    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int) -> TopLists:
         if k > LONGEST_LIST or not numba_pays(n_users * self.n_items, self.device):
             return super().top(users, rule, k, mask, n_users)
         residuals = self.residuals.select(users) if self._has_residuals(rule) else None

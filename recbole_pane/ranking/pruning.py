@@ -14,6 +14,7 @@ from torch.nn import functional
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.catalogue import Catalogue
+from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule
 
@@ -33,7 +34,7 @@ def pruned_top(
     rule: Rule,
     k: int,
     mask: Mask,
-) -> tuple[Tensor, Tensor]:
+) -> TopLists:
     from recbole_pane.ranking.numba_kernels import search_under_bounds
 
     folded = catalogue.folded(rule)
@@ -57,7 +58,8 @@ def pruned_top(
         kernel = catalogue.neighbours.by_neighbour
     mask.apply_(bounds[:, : len(items)])
     dense = [bounds, users.vectors, items, user_dislikes, item_dislikes]
-    return search_under_bounds(residuals, kernel, [*dense, slopes, users.spans], weights, k)
+    lists = search_under_bounds(residuals, kernel, [*dense, slopes, users.spans], weights, k)
+    return lists._replace(disinterest=None) if users.disinterest is None else lists
 
 
 def _tangents(users: Tensor, mean_item: Tensor, gamma: float) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import top_k
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
+from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule, Scores, Terms
 
@@ -33,6 +34,7 @@ class Scorer(ABC):
     """
 
     kind: ClassVar[str]  # its name in a model file
+    has_ties: ClassVar[bool] = False
 
     def __init__(self, known: Known) -> None:
         self.known = known
@@ -58,11 +60,12 @@ class Scorer(ABC):
     def scores(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Scores:
         return rule.apply(self.terms(users, rule, cells))
 
-    def top(
-        self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int
-    ) -> tuple[Tensor, ...]:
-        """The scores and the items of the best k for a block out of `n_users` in all."""
-        return top_k(mask.apply_(self.scores(users, rule).total), k)
+    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int) -> TopLists:
+        """The best k for a block out of `n_users` in all."""
+        scores = self.scores(users, rule)
+        mask.apply_(scores.total)
+        # Only PyTorch's own top-k breaks ties as RecBole does.
+        return TopLists.of(scores, k, torch.topk if self.has_ties else top_k)
 
     def for_histories(self, histories: Interactions, trained: Tensor) -> "Scorer":
         """A scorer of the same items for other users.
@@ -117,19 +120,11 @@ class VectorScorer(Scorer):
         return self.items
 
 
-class TyingScorer(Scorer):
-    """Where scores tie, only PyTorch's own top-k picks the same items as RecBole does."""
-
-    def top(
-        self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int
-    ) -> tuple[Tensor, ...]:
-        return tuple(mask.apply_(self.scores(users, rule).total).topk(k))
-
-
-class PopularityScorer(TyingScorer):
+class PopularityScorer(Scorer):
     """Gives every user the same `counts`."""
 
     kind = "popularity"
+    has_ties = True
 
     def __init__(self, known: Known, counts: Tensor) -> None:
         super().__init__(known)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.item_scorers import DenseItemScorer, SparseItemScorer
+from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule, Scores, Terms
@@ -25,13 +26,6 @@ _SCORERS: list[type[Scorer]] = [
     DenseItemScorer,
     SparseItemScorer,
 ]
-
-
-class TopLists(NamedTuple):
-    """A row for each user, best first. A score of −inf marks a place that no item was left for."""
-
-    scores: Tensor
-    items: Tensor
 
 
 @dataclass(frozen=True)
@@ -57,14 +51,13 @@ class Ranker:
     def top(self, users: Tensor, k: int, mask: Mask) -> TopLists:
         """The best `k` items that `mask` leaves for each of `users`."""
         blocks = list(self.blocks(len(users)))
-        block_bytes = 4 * self.scorer.n_items * len(users[blocks[0]])
+        block_bytes = 4 * self.scorer.n_items * blocks[0].stop
         with reserved_heap(4 * block_bytes) if len(blocks) > 1 else nullcontext():
             lists = [
                 self.scorer.top(users[block], self.rule, k, mask[block], len(users))
                 for block in blocks
             ]
-        scores, items = zip(*lists, strict=True)
-        return TopLists(torch.cat(scores), torch.cat(items))
+        return TopLists.joined(lists)
 
     @torch.no_grad()
     def pairs(self, users: Tensor, items: Tensor) -> Scores:
@@ -87,6 +80,8 @@ class Ranker:
             self.scorer.terms(users[block], self.rule, ListedCells(_rows_of(items, block)))
             for block in self.blocks(len(users))
         ]
+        if len(blocks) == 1:
+            return blocks[0]
         present = [name for name, term in vars(blocks[0]).items() if isinstance(term, Tensor)]
         return Terms(**{name: torch.cat([vars(each)[name] for each in blocks]) for name in present})
 

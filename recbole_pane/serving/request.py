@@ -14,7 +14,7 @@ from recbole_pane.data.reading.tables import is_path
 from recbole_pane.errors import PaneError
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.reranking import top_candidates
-from recbole_pane.ranking.served_lists import scored_top, with_disinterest
+from recbole_pane.ranking.rule import Scores
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_switches, checked_length, serves_unknown
 from recbole_pane.serving.columns import (
@@ -124,12 +124,12 @@ class Request:
         mask = self.mask[positions]
         candidates = self._filters.candidates
         if candidates is None or self._candidate_rows is None:
-            items, scores = scored_top(ranker, numbers, self.k, mask)
+            lists = ranker.top(numbers, self.k, mask)
         else:
             rows = self._candidate_rows[positions]
             lists = top_candidates(ranker, numbers, self.k, mask, candidates.lists, rows)
-            items, scores = with_disinterest(ranker, numbers, lists)
-        return items.cpu().numpy(), Judged.of(scores, ranker.rule)
+        scores = Scores(lists.scores, lists.disinterest)
+        return lists.items.cpu().numpy(), Judged.of(scores, ranker.rule)
 
     def _users(self, layout: Layout) -> Users:
         model = self._model

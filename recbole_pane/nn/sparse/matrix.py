@@ -18,6 +18,12 @@ class SparseMatrix:
         return len(self.pattern.offsets) - 1
 
     def select(self, rows: Tensor) -> "SparseMatrix":
+        if len(rows) == 1 and rows.is_cpu:
+            # One user's request is mostly overhead, and a row is a slice.
+            offsets = self.pattern.offsets[int(rows) :][:2]
+            span = slice(*offsets.tolist())
+            pattern = SparsePattern(offsets - span.start, self.pattern.columns[span])
+            return SparseMatrix(pattern, self.values[span])
         pattern, entries = self.pattern.select(rows)
         return SparseMatrix(pattern, self.values.index_select(0, entries))
 

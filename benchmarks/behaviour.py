@@ -1,0 +1,95 @@
+"""Users left out of training: how newcomers are served, and what a dislike does to a list."""
+
+import argparse
+
+import pandas as pd
+from common import read_timed
+from peers import score_lists
+
+import recbole_pane
+
+
+def newcomers(models, strangers, threshold):
+    """SignedNDCG@10 on the rest of each history, after its first few ratings."""
+    place = strangers.groupby("user").cumcount()
+    for length in (1, 3, 10):
+        first = strangers[place < length]
+        rest = strangers[place >= length]
+        cases = {name: (model, first) for name, model in models.items()}
+        cases["PANEGNN, without the history's times"] = (
+            models["PANEGNN"],
+            first.drop(columns="time"),
+        )
+        scores = {
+            name: score_lists(
+                model.recommend(history=history, unknown="popular"), rest, threshold, 10
+            )
+            for name, (model, history) in cases.items()
+        }
+        print(
+            f"after {length}:",
+            {name: round(float(s["signedndcg"]), 4) for name, s in scores.items()},
+        )
+
+
+def nearest_three(model, items):
+    similar = model.similar(items, k=3)
+    return similar.rename(columns={"item_id": "item", "similar_item_id": "item_id"})[
+        ["item", "item_id"]
+    ]
+
+
+def one_rating(model, ratings, threshold):
+    """For each of the 200 most liked items, a user who has rated it and nothing else."""
+    items = ratings[ratings["rating"] >= threshold]["item"].value_counts().index[:200]
+    nearest = nearest_three(model, items).assign(user_id=lambda frame: -1 - frame["item"])
+    for name, rating in (("dislike", ratings["rating"].min()), ("like", ratings["rating"].max())):
+        history = pd.DataFrame({"user": -1 - items, "item": items, "rating": rating})
+        listed = model.recommend(history=history).merge(nearest, on=["user_id", "item_id"])
+        print(f"one {name}: {len(listed) / len(nearest):.1%} of its three nearest in the top 10")
+
+
+def top_item_disliked(model, label, lowest, users=None, history=None):
+    """The ranks of the top item's three nearest, among the same items before and after."""
+    before = model.recommend(users, 10**6, history=history)
+    top = before[before["rank"] == 1].rename(columns={"user_id": "user", "item_id": "item"})
+    dislikes = top[["user", "item"]].assign(rating=lowest)
+    after = model.recommend(k=10**6, history=pd.concat([history, dislikes]))
+    watched = dislikes.merge(nearest_three(model, top["item"].unique())).rename(
+        columns={"user": "user_id"}
+    )
+    ranks = watched.merge(before).merge(after, on=["user_id", "item_id"], suffixes=("", "_after"))
+    change = ranks["rank_after"] - (ranks["rank"] - 1)
+    print(
+        f"top item disliked, {label}: {(change < 0).mean():.1%} rise, {(change > 0).mean():.1%} fall"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="a CSV file with the columns user, item, rating and time")
+    parser.add_argument("--like_threshold", type=float, default=3.5)
+    parser.add_argument("--seed", type=int, default=0, help="picks the 15%% who are left out")
+    arguments = parser.parse_args()
+    ratings = read_timed(arguments.file)
+    threshold = arguments.like_threshold
+    users = ratings["user"].drop_duplicates()
+    is_stranger = ratings["user"].isin(users.sample(frac=0.15, random_state=arguments.seed))
+    known = ratings[~is_stranger]
+    strangers = ratings[is_stranger & ratings["item"].isin(known["item"])]
+    models = {
+        name: recbole_pane.fit(known, model=name, like_threshold=threshold)
+        for name in ("PANEGNN", "Pop")
+    }
+    newcomers(models, strangers, threshold)
+    model = models["PANEGNN"]
+    one_rating(model, known, threshold)
+    lowest = ratings["rating"].min()
+    some = strangers[strangers["user"].isin(strangers["user"].unique()[:500])]
+    top_item_disliked(model, "new users", lowest, history=some.drop(columns="time"))
+    trained = known["user"].drop_duplicates().sample(500, random_state=0)
+    top_item_disliked(model, "trained users", lowest, users=trained)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""A seeded log of events made from real ratings, fitted with its views and without them.
+
+A like becomes a purchase and a dislike a thumbs-down. Most have a view before them and some one
+after. A third of the rated pairs are only viewed, and each user strays onto a few items.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from common import read_timed
+from peers import score_lists
+
+import recbole_pane
+
+
+def make_log(ratings, threshold, random):
+    verdicts = ratings.assign(
+        event=np.where(ratings["rating"] >= threshold, "purchase", "thumbs_down")
+    )
+    views = ratings.assign(event="view")
+
+    def some(rows, share, delay):
+        chosen = rows[random.random(len(rows)) < share]
+        return chosen.assign(time=chosen["time"] + delay)
+
+    strays = some(views, 0.3, 0)
+    strays = strays.assign(item=random.permutation(strays["item"]))
+    decided = some(verdicts, 2 / 3, 0)
+    log = pd.concat([decided, some(views, 0.9, -60), some(views, 0.3, 3600), strays])
+    return log[["user", "item", "event", "time"]], decided
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="a CSV file with the columns user, item, rating and time")
+    parser.add_argument("--like_threshold", type=float, default=3.5)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seen_weights", type=float, nargs="*", default=[])
+    arguments = parser.parse_args()
+    random = np.random.default_rng(arguments.seed)
+    ratings = read_timed(arguments.file)
+    is_held_out = random.random(len(ratings)) < 0.2
+    log, decided = make_log(ratings[~is_held_out], arguments.like_threshold, random)
+    cases = {"views used": {}, "views ignored": {"events": {"view": "ignore"}}}
+    cases |= {f"seen_weight {weight}": {"seen_weight": weight} for weight in arguments.seen_weights}
+    for name, options in cases.items():
+        # The held-out rows are not the later ones, so time has no part in the ranking.
+        model = recbole_pane.fit(log, trend_weight=0, personal_limit=1, **options)
+        lists = model.recommend(unknown="popular")
+        scores = score_lists(lists, ratings[is_held_out], arguments.like_threshold, 10)
+        n_kept = int(model.model.history.rows.is_signed.sum())
+        print(
+            f"{name}: nDCG@10 {scores['ndcg']:.4f}, SignedNDCG@10 {scores['signedndcg']:.4f}; "
+            f"{n_kept:,} of {len(decided):,} purchases and thumbs-downs kept"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""`implicit`'s ALS with 64 factors and 15 iterations, and lists scored with none of our code."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from implicit.als import AlternatingLeastSquares
+from threadpoolctl import threadpool_limits
+
+
+class ALS:
+    """Fitted on the likes of a frame with the columns user, item and rating."""
+
+    def __init__(self, ratings, like_threshold, confidence, penalty):
+        users, self.users = pd.factorize(ratings["user"])
+        items, self.items = pd.factorize(ratings["item"])
+        liked = (ratings["rating"] >= like_threshold).to_numpy()
+        ones = np.ones(len(ratings), np.float32)
+        self.rated = scipy.sparse.csr_matrix((ones, (users, items)))
+        entries = ones[liked], (users[liked], items[liked])
+        self._likes = scipy.sparse.csr_matrix(entries, self.rated.shape)
+        self._settings = {"regularization": penalty, "alpha": confidence}
+
+    def fit(self):
+        with threadpool_limits(1, "blas"):
+            self.model = AlternatingLeastSquares(
+                64, iterations=15, use_gpu=False, random_state=0, **self._settings
+            )
+            self.model.fit(self._likes, show_progress=False)
+        return self
+
+    def recommend(self, k):
+        items, _ = self.model.recommend(np.arange(len(self.users)), self.rated, N=k)
+        columns = {"user_id": self.users.repeat(k), "item_id": self.items[items.ravel()]}
+        return pd.DataFrame(columns | {"rank": np.tile(np.arange(1, k + 1), len(self.users))})
+
+
+def score_lists(lists, held_out, like_threshold, k):
+    """Mean recall, nDCG and SignedNDCG, over the listed users who have a held-out like."""
+    held_out = held_out[held_out["user"].isin(lists["user_id"])]
+    n_likes = held_out[held_out["rating"] >= like_threshold].groupby("user").size()
+    ideal = np.cumsum(1 / np.log2(np.arange(2, k + 2)))[n_likes.clip(upper=k) - 1]
+    hits = lists.merge(held_out, left_on=["user_id", "item_id"], right_on=["user", "item"])
+    liked = hits["rating"] >= like_threshold
+    discounts = 1 / np.log2(hits["rank"] + 1)
+
+    def by_user(values):
+        return values.groupby(hits["user"]).sum().reindex(n_likes.index, fill_value=0)
+
+    return {
+        "recall": (by_user(liked) / n_likes).mean(),
+        "ndcg": (by_user(discounts * liked) / ideal).mean(),
+        "signedndcg": (by_user(discounts * (2 * liked - 1)) / ideal).mean(),
+    }

@@ -1,0 +1,37 @@
+"""Top lists."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from recbole_pane.nn.blocks import top_k
+from recbole_pane.ranking.rule import Scores
+
+TopK = Callable[[Tensor, int], tuple[Tensor, ...]]
+
+
+class TopLists(NamedTuple):
+    """A row for each user, best first. A score of −inf marks a place that no item was left for."""
+
+    scores: Tensor
+    items: Tensor
+    disinterest: Tensor | None
+
+    @classmethod
+    def of(cls, scores: Scores, k: int, pick: TopK = top_k) -> Self:
+        """The best `k` columns of each row."""
+        best, columns = pick(scores.total, k)
+        disinterest = None if scores.disinterest is None else scores.disinterest.gather(1, columns)
+        return cls(best, columns, disinterest)
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Self]) -> Self:
+        if len(blocks) == 1:
+            return blocks[0]
+        scores, items, disinterest = zip(*blocks, strict=True)
+        has_disinterest = disinterest[0] is not None
+        return cls(
+            torch.cat(scores), torch.cat(items), torch.cat(disinterest) if has_disinterest else None
+        )
