@@ -1,29 +1,86 @@
+import contextlib
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
 import pytest
 import torch
-from helpers import assert_close, flags, free_port, prepare, start, wait_for
+from helpers import assert_close, assert_same_weights, flags, free_port, prepare, start, wait_for
 
 import recbole_pane
-from recbole_pane.data.shard import Shard
+from recbole_pane.assembly.session import own_share
+from recbole_pane.experiments.job import new_job
 from recbole_pane.experiments.workers import Workers
+from recbole_pane.nn.division import Division
+from recbole_pane.nn.shard import Shard
+from recbole_pane.nn.sparse.spectral import singular_vectors
+from recbole_pane.storage.model_file import map_tensors, read_model_file
+from recbole_pane.training import validation
 
-EXACT = {"precision": "float32", "gamma": 1, "delta": 0.7, "metric_decimal_place": 9}
+EXACT = {"precision": "float32", "dropout_prob": 0, "softmax": "exact", "metric_decimal_place": 9}
+RULE = {"gamma": 1, "delta": 0.7, "trend_weight": 1.0, "popularity_weight": 0.3}
+DIVIDED = {
+    "ordinal": EXACT | RULE | {"valid_users": 30},
+    "logistic": EXACT | {"disinterest_loss": "logistic", "refit": "warm"},
+    "likes alone": EXACT | {"variant": "B"},
+}
 
 
-def one_step(settings):
-    trainer, loaders = prepare(settings)
-    result = trainer.measure(loaders.test)
+def own_trainer(settings):
+    """A trainer of this worker's users, and its loaders."""
+    job = new_job("PANEGNN", "toy", None, settings)
+    return job.trainer(own_share(job.config(), job.split()))
+
+
+def whole_table(division, table):
+    if not division.is_divided:
+        return table
+    return torch.cat([division.concatenate(table[: len(division.users)]), division.shared(table)])
+
+
+def one_step(settings, path):
+    """From the weights in the file."""
+    trainer, loaders = own_trainer(settings)
+    model = trainer.model
+    result = trainer.evaluate(loaders.test, model_file=path)
+    valid = trainer.validation_loader(loaders.train, loaders.valid)
+    check = trainer.measure_for_stopping(valid)
+    validation.choose_rule(model, valid, trainer.evaluation)
     loss = trainer.runner(loaders.train).run(0)
+    gradients = {name: p.grad for name, p in model.named_parameters()}
+    for name in model.node_tables():
+        gradients[name] = whole_table(model.division, gradients[name])
     return {
+        "n_users": model.n_users,
         "result": result,
+        "check": [check.values.nan_to_num().tolist(), check.lead.nan_to_num().tolist()],
+        "rule": asdict(model.rule),
         "loss": loss,
-        "gradients": [p.grad.tolist() for p in trainer.model.parameters()],
+        "gradients": [gradient.tolist() for gradient in gradients.values()],
     }
+
+
+def start_of_training(settings):
+    model = own_trainer(settings)[0].model
+    vectors, values = singular_vectors(model.norm_adj_matrix, model.n_users, 80)
+    return {
+        "values": values[:20].tolist(),
+        "lengths": whole_table(model.division, vectors)[:, :20].norm(dim=0).tolist(),
+        "bias": whole_table(model.division, model.disinterest.bias.detach()).tolist(),
+    }
+
+
+def resumed(path, **settings):
+    """The result of going on with a copy of the file, in whichever workers are running."""
+    copy = Path(f"{Shard.current().count}-{Path(path).name}")
+    if Shard.current().rank == 0:
+        shutil.copy(path, copy)
+    Shard.current().broadcast([torch.zeros(1)])
+    return recbole_pane.run(resume=copy.absolute(), **settings)
 
 
 SHARED_LOSSES = [
@@ -45,23 +102,86 @@ def first_gradients(settings, model, **more):
     return torch.cat([p.grad.flatten() for p in trainer.model.parameters()]).tolist()
 
 
-def one_step_of_each(_model, _dataset, _files, settings):
-    gradients = {model: first_gradients(settings, model, **own) for model, own in SHARED_LOSSES}
-    return gradients | {"calibrated": one_step(settings | EXACT)}
+def each_job(_model, _dataset, _files, settings, paths):
+    outcome = {model: first_gradients(settings, model, **own) for model, own in SHARED_LOSSES}
+    outcome |= {name: one_step(settings | own, paths[name]) for name, own in DIVIDED.items()}
+    outcome["start"] = start_of_training(settings | EXACT)
+    outcome["resumed"] = {name: resumed(path, epochs=8) for name, path in paths.items()}
+    outcome["short"] = recbole_pane.run("PANEGNN", "toy", **settings)
+    outcome["long"] = recbole_pane.run("PANEGNN", "toy", **settings | {"epochs": 8})
+    short = Path(f"short-{Shard.current().count}")
+    if outcome["short"]:
+        shutil.copy(outcome["short"]["model_file"], short)
+    outcome["continued"] = resumed(short, epochs=8)
+    return outcome
 
 
 @pytest.fixture(scope="module")
-def one_and_two(toy):
-    job = (one_step_of_each, "PANEGNN", "toy", None, toy)
-    return Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
+def one_and_two(toy, tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("workers")):
+        paths = {
+            name: recbole_pane.run("PANEGNN", "toy", **toy | own)["model_file"]
+            for name, own in DIVIDED.items()
+        }
+        job = (each_job, "PANEGNN", "toy", None, toy, paths)
+        return Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
 
 
-def test_two_processes_give_the_gradients_and_metrics_of_one(one_and_two):
-    one, two = (each["calibrated"] for each in one_and_two)
+@pytest.mark.parametrize("name", DIVIDED)
+def test_workers_with_their_own_users_give_the_gradients_and_metrics_of_one(one_and_two, name):
+    one, two = (each[name] for each in one_and_two)
+    assert two["n_users"] == pytest.approx(one["n_users"] / 2, abs=2)
     assert two["result"] == pytest.approx(one["result"], abs=1e-8)
+    assert_close(torch.tensor(two["check"]), torch.tensor(one["check"]))
+    assert two["rule"] == one["rule"]
     assert two["loss"] == pytest.approx(one["loss"], rel=1e-5)
-    for shared, alone in zip(two["gradients"], one["gradients"], strict=True):
-        assert_close(torch.tensor(shared), torch.tensor(alone))
+    for divided, alone in zip(two["gradients"], one["gradients"], strict=True):
+        assert_close(torch.tensor(divided), torch.tensor(alone))
+
+
+def test_workers_start_from_the_whole_graph(one_and_two):
+    one, two = (each["start"] for each in one_and_two)
+    for name in one:
+        assert two[name] == pytest.approx(one[name], abs=1e-3)
+
+
+def tensors_in(result):
+    found = {}
+    map_tensors(read_model_file(result["model_file"]), found.setdefault)
+    return found
+
+
+@pytest.mark.parametrize("name", DIVIDED)
+def test_two_workers_resume_one_process_s_run_and_write_its_file(one_and_two, name):
+    one, two = (each["resumed"][name] for each in one_and_two)
+    assert two["test_result"] == pytest.approx(one["test_result"], abs=2e-3)
+    alone = tensors_in(one)
+    divided = tensors_in(two)
+    assert divided.keys() == alone.keys()
+    for keys, tensor in alone.items():
+        assert (divided[keys].shape, divided[keys].dtype) == (tensor.shape, tensor.dtype)
+        if "neighbours" not in keys:
+            assert_close(divided[keys], tensor, 1e-3 if tensor.is_floating_point() else 0)
+
+
+def test_a_divided_run_that_is_resumed_ends_as_one_that_never_stopped(one_and_two):
+    two = one_and_two[1]
+    assert_same_weights(two["continued"], two["long"])
+
+
+def test_the_workers_file_serves_loads_and_resumes_in_one_process(one_and_two, toy):
+    result = one_and_two[1]["short"]
+    path = result["model_file"]
+    assert len(recbole_pane.Recommender.load(path).recommend(["u0", "u79"], k=3)) == 6
+    trainer, loaders = prepare(toy)
+    assert trainer.evaluate(loaders.test, model_file=path) == result["test_result"]
+    assert resumed(path, epochs=8)["test_result"]["hit@10"] > 0
+
+
+def test_every_worker_gets_some_users_or_none_are_divided():
+    cpu = torch.device("cpu")
+    assert Division.balanced(torch.tensor([6, 1, 2, 3]), Shard(1, 2), cpu).users == range(1, 4)
+    assert not Division.balanced(torch.tensor([1, 1]), Shard(0, 3), cpu).is_divided
 
 
 @pytest.mark.parametrize("model", dict(SHARED_LOSSES))

@@ -1,6 +1,7 @@
 """The steps from a config to a trainer, which every job shares."""
 
 import copy
+from logging import getLogger
 from typing import NamedTuple
 
 from recbole.config import Config
@@ -11,16 +12,18 @@ from recbole.utils import EvaluatorType, init_seed
 from torch import nn
 
 from recbole_pane.assembly.layering import as_parent
-from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
-from recbole_pane.evaluation.evaluator import adapt_stock_trainer
-from recbole_pane.models.hooks import Hooks
+from recbole_pane.evaluation.evaluator import adapt_stock_trainer, are_ours
+from recbole_pane.models.hooks import NODE_WORK, Hooks
 from recbole_pane.models.registry import stock_trainer
+from recbole_pane.nn.division import UNDIVIDED, Division
+from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader
-from recbole_pane.settings.schema import ProtocolSettings
+from recbole_pane.settings.schema import EvaluationSettings, ProtocolSettings, TrainingSettings
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.memory import check_memory
+from recbole_pane.training.optimiser import ADAMS
 from recbole_pane.training.trainer import PaneTrainer
 
 
@@ -59,6 +62,32 @@ def _refusal(error: ValueError) -> PaneError:
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
 
 
+def own_share(config: Config, parts: list[Dataset]) -> list[Dataset]:
+    """The parts with only this worker's users, if the job can be divided; else as they are."""
+    train, valid, test = parts
+    shard = Shard.current()
+    if shard.count == 1 or not isinstance(train, SignedDataset) or not _can_divide(config):
+        return parts
+    work = train.rows.users.bincount(minlength=train.user_num) + NODE_WORK
+    division = Division.balanced(work, shard, config["device"])
+    if not division.is_divided:
+        return parts
+    getLogger(__name__).info("The users are divided among %d workers.", shard.count)
+    return train.divided(valid, test, division)
+
+
+def _can_divide(config: Config) -> bool:
+    model = config.model_class
+    if not (issubclass(model, Hooks) and model.divides_users(model.settings_class.read(config))):
+        return False
+    training = TrainingSettings.read(config)
+    evaluation = EvaluationSettings.read(config)
+    metrics = [*evaluation.metric_names, evaluation.valid_metric.lower().partition("@")[0]]
+    ranks_all_items = set(config["eval_args"]["mode"].values()) == {"full"}
+    is_plain_adam = training.learner.lower() in ADAMS and not training.clip_grad_norm
+    return ranks_all_items and are_ours(metrics) and is_plain_adam
+
+
 def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
     train, valid, test = parts
     if config["eval_type"] == EvaluatorType.RANKING and max(config["topk"]) >= train.item_num:
@@ -73,7 +102,8 @@ def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
 
 def build_model(config: Config, train: Dataset) -> nn.Module:
     check_memory(config, train)
-    init_seed(config["seed"], config["reproducibility"])
+    division = train.division if isinstance(train, SignedDataset) else UNDIVIDED
+    init_seed(division.own_seed(config["seed"]), config["reproducibility"])
     return config.model_class(config, train).to(config["device"])
 
 

@@ -14,7 +14,7 @@ from recbole.utils import ModelType, WandbLogger
 from torch import Tensor, nn
 
 from recbole_pane.data.held_out import HeldOut
-from recbole_pane.data.shard import Shard
+from recbole_pane.data.interactions import Interactions
 from recbole_pane.evaluation.disinterest import (
     AUC_METRICS,
     held_out_disinterest,
@@ -23,8 +23,11 @@ from recbole_pane.evaluation.disinterest import (
 from recbole_pane.evaluation.recbole_metrics import SignedCollector
 from recbole_pane.models.hooks import hooks_of
 from recbole_pane.nn.blocks import top_k
+from recbole_pane.nn.division import UNDIVIDED, Division
+from recbole_pane.nn.shard import Shard
 from recbole_pane.progress import progress_bar
 from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, AnyLoader, FullLoader, RankingLoader
+from recbole_pane.ranking.divided import all_rows
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS, TOP_K_METRICS, Hits, per_user
 from recbole_pane.ranking.stage import Ranker
@@ -40,19 +43,32 @@ class Judgement:
     hits: Hits
     held_out_scores: Tensor | None
 
+    @property
+    def division(self) -> Division:
+        """Where users are divided, `hits` are this worker's, and the metrics are everyone's."""
+        return hooks_of(self.model).division
+
     @cached_property
     def disinterest(self) -> Tensor:
         return held_out_disinterest(self.model, self.held_out, self.held_out_scores)
 
     def per_user(self, metrics: list[str], lengths: list[int]) -> dict[str, Tensor]:
         values = {name: per_user(name, self.hits) for name in metrics if name in TOP_K_METRICS}
-        return {f"{name}@{k}": values[name][:, k - 1] for name in values for k in lengths}
+        of_all = self.division.concatenate
+        return {f"{name}@{k}": of_all(values[name][:, k - 1]) for name in values for k in lengths}
 
     def means(self, metrics: list[str], lengths: list[int]) -> dict[str, float]:
         result = {name: float(v.nanmean()) for name, v in self.per_user(metrics, lengths).items()}
         for name in (name for name in metrics if name in AUC_METRICS):
-            result[name] = AUC_METRICS[name](self.held_out.signed_rows, self.disinterest)
+            result[name] = AUC_METRICS[name](*self._all_rows_and_disinterest())
         return result
+
+    def _all_rows_and_disinterest(self) -> tuple[Interactions, Tensor]:
+        division = self.division
+        rows = self.held_out.signed_rows
+        first_user = division.place(len(self.held_out.masked.sizes)).start
+        rows = all_rows(replace(rows, users=rows.users + first_user), division)
+        return rows, division.concatenate(self.disinterest)
 
 
 class Check(NamedTuple):
@@ -63,7 +79,8 @@ class Check(NamedTuple):
     lead: Tensor | None = None  # under a signed metric, each user's nDCG less a random list's
 
 
-def _are_ours(metrics: list[str]) -> bool:
+def are_ours(metrics: list[str]) -> bool:
+    """Whether all of them are computed here, and none by RecBole."""
     return all(name in (*TOP_K_METRICS, *AUC_METRICS) for name in metrics)
 
 
@@ -72,9 +89,9 @@ def _lead_over_chance(hits: Hits, n_candidates: Tensor) -> Tensor:
     return (per_user("ndcg", hits) - hits.normalised_dcg(chance))[:, -1]
 
 
-def judge_ranker(ranker: Ranker, held_out: HeldOut, k: int) -> Hits:
-    """The workers of a run each rank a share of the users."""
-    shard = Shard.current()
+def judge_ranker(ranker: Ranker, held_out: HeldOut, k: int, division: Division = UNDIVIDED) -> Hits:
+    """The workers of a run that hold these users each rank a share of them."""
+    shard = division.replicas
     own = held_out.users[shard.of(len(held_out.users))]
     lists = ranker.top(own, k, Mask.of(held_out.masked, own))
     items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
@@ -102,7 +119,7 @@ class EvaluatingTrainer(Trainer):
     def measure(self, loader: AnyLoader, show_progress: bool = False) -> dict[str, float]:
         """The metrics of the model as it stands."""
         names = self.evaluation.metric_names
-        if not (isinstance(loader, RankingLoader) and _are_ours(names)):
+        if not (isinstance(loader, RankingLoader) and are_ours(names)):
             return self._measure_with_recbole(loader)
         return self._rounded(self.judge(loader, show_progress).means(names, self.evaluation.topk))
 
@@ -110,14 +127,15 @@ class EvaluatingTrainer(Trainer):
         """No more than the validation metric costs."""
         valid_metric = self.evaluation.valid_metric.lower()
         name = valid_metric.partition("@")[0]
-        if not (isinstance(loader, RankingLoader) and _are_ours([name])):
+        if not (isinstance(loader, RankingLoader) and are_ours([name])):
             return Check(self._measure_with_recbole(loader))
         judgement = self.judge(loader, is_quick=True)
         result = self._rounded(judgement.means([name], self.evaluation.topk))
         values = judgement.per_user([name], self.evaluation.topk).get(valid_metric)
         if name not in SIGNED_TOP_K_METRICS:
             return Check(result, values)
-        return Check(result, values, _lead_over_chance(judgement.hits, loader.n_candidates()))
+        lead = _lead_over_chance(judgement.hits, loader.n_candidates())
+        return Check(result, values, judgement.division.concatenate(lead))
 
     def _measure_with_recbole(self, loader: AnyLoader) -> dict[str, float]:
         result = Trainer.evaluate(self, loader, load_best_model=False, show_progress=False)
@@ -142,7 +160,8 @@ class EvaluatingTrainer(Trainer):
             return Judgement(self.model, held_out, Hits.of(held_out, held_out.users, items), scores)
         if is_quick:
             ranker = Ranker(ranker.scorer, replace(ranker.rule, neighbour_weight=0.0))
-        return Judgement(self.model, held_out, judge_ranker(ranker, held_out, k), None)
+        hits = judge_ranker(ranker, held_out, k, loader.dataset.division)
+        return Judgement(self.model, held_out, hits, None)
 
     def _lists_from_model(
         self, loader: RankingLoader, k: int, show_progress: bool

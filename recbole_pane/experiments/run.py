@@ -10,15 +10,22 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from recbole.config import Config
 
+from recbole_pane.allocator import release_freed_memory
 from recbole_pane.assembly.configuration import build_config, recorded_model, recorded_settings
-from recbole_pane.assembly.session import build_trainer, load_dataset, make_loaders, split
-from recbole_pane.data.shard import Shard
+from recbole_pane.assembly.session import (
+    build_trainer,
+    load_dataset,
+    make_loaders,
+    own_share,
+    split,
+)
 from recbole_pane.experiments.outputs import data_files
 from recbole_pane.experiments.run_log import run_log
 from recbole_pane.experiments.workers import Workers
 from recbole_pane.files import PathLike, check_writable
 from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
+from recbole_pane.nn.shard import Shard
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.results import package_versions, write_result
 from recbole_pane.settings.checks import check_path, check_switch
@@ -124,8 +131,12 @@ def _train_and_test(
     started = time.perf_counter()
     whole = load_dataset(config)
     logger.info(whole)
-    loaders = make_loaders(config, split(whole))
+    parts = split(whole)
     del whole
+    parts = own_share(config, parts)
+    if Shard.current().count > 1:
+        release_freed_memory()
+    loaders = make_loaders(config, parts)
     loaded = time.perf_counter()
 
     trainer = build_trainer(config, loaders.train.dataset)

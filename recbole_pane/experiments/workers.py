@@ -1,4 +1,4 @@
-"""Data-parallel runs on torch.distributed, started by RecBole's flags or by `torchrun`."""
+"""Runs of several workers on torch.distributed, started by RecBole's flags or by `torchrun`."""
 
 import json
 import os
@@ -99,6 +99,7 @@ class Workers:
 
     def _child(self, index: int, folder: Path, job: Job, arguments: tuple[Any, ...]) -> None:
         torch.set_num_threads(max(1, torch.get_num_threads() // self.nproc))
+        os.environ["LOCAL_WORLD_SIZE"] = str(self.nproc)  # as torchrun sets it
         group = {
             "init_method": f"tcp://{self.ip}:{self.port}",
             "rank": self.group_offset + index,

@@ -12,9 +12,9 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.shard import Shard
 from recbole_pane.models.hooks import DataSize, Hooks, MemoryNeed
 from recbole_pane.nn.losses.embedding import contrast_nodes, embedding_penalty, preference_loss
+from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.graph import Adjacency, Graph
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
@@ -37,6 +37,7 @@ class PaneModel(Hooks, GeneralRecommender):
 
     def __init__(self, config: Config, dataset: SignedDataset) -> None:
         self.settings: Any = self.settings_class.read(config)
+        self.division = dataset.division
         if self.runs_stock_constructor:
             super().__init__(config, dataset)
         else:
@@ -45,7 +46,7 @@ class PaneModel(Hooks, GeneralRecommender):
     def graph_of(self, rows: Interactions) -> Graph:
         """The graph of `rows`, such as `dataset.rows.dislikes`, on the model's device."""
         users = rows.users.to(self.device)
-        return Graph(users, rows.items.to(self.device), self.n_users, self.n_items)
+        return Graph(users, rows.items.to(self.device), self.n_users, self.n_items, self.division)
 
 
 class ScoringModel(PaneModel):

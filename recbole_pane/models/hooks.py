@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
@@ -13,6 +14,8 @@ from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import Settings
 
 ParameterGroup = tuple[list[nn.Parameter], float]
+
+NODE_WORK = 30  # a node's dense layers cost as much as this many ratings
 
 
 class DataSize(NamedTuple):
@@ -24,10 +27,13 @@ class DataSize(NamedTuple):
     def of(cls, dataset: SignedDataset) -> Self:
         return cls(dataset.user_num, dataset.item_num, len(dataset.rows))
 
+    def of_all_workers(self, division: Division) -> "DataSize":
+        return DataSize(division.total(self.users), self.items, division.total(self.ratings))
+
     @property
     def epoch_work(self) -> int:
-        """The cost of a sampled epoch, in ratings. A node's dense layers cost as much as 30."""
-        return self.ratings + 30 * (self.users + self.items)
+        """The cost of a sampled epoch, in ratings."""
+        return self.ratings + NODE_WORK * (self.users + self.items)
 
 
 class MemoryNeed(NamedTuple):
@@ -52,6 +58,7 @@ class Hooks:
             can replay it. A subclass does not inherit it.
         rule: The ranking rule's weights.
         open_choices: Those of them that validation is to choose.
+        division: How the users of its training part are divided among the workers.
     """
 
     settings_class: ClassVar[type[Settings]] = Settings
@@ -66,6 +73,7 @@ class Hooks:
 
     rule = Rule()
     open_choices: tuple[str, ...] = ()
+    division = UNDIVIDED
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -77,6 +85,15 @@ class Hooks:
     ) -> MemoryNeed | None:
         """For `settings` of the model's class, data of this `size` and a `device`."""
         return None
+
+    @classmethod
+    def divides_users(cls, settings: Any) -> bool:
+        """Whether, under `settings`, each worker of a run can hold only its own users."""
+        return False
+
+    def node_tables(self) -> list[str]:
+        """Where users are divided: the parameters with a row for each user and then each item."""
+        return []
 
     def describe(self) -> str:
         """A line for the log."""

@@ -1,6 +1,7 @@
 """PANE-GNN (Liu et al. 2023): interest from the likes, disinterest from the dislikes."""
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import torch
 from recbole.config import Config
@@ -25,6 +26,7 @@ from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.nn.sparse.spectral import spectral_table
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.ranking.divided import ItemPriors
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.settings.schema import Settings
 
@@ -53,7 +55,7 @@ class PANEGNN(ScoringModel, LightGCN):
         super().__init__(config, dataset)
         settings = self.settings
         self.open_choices = settings.open_choices()
-        has_dislikes = bool((dataset.rows.signs == DISLIKE).any())
+        has_dislikes = self._has_dislikes(dataset)
         self.rule = settings.starting_rule(has_dislikes)
         self.temperature = settings.temperature_for(has_dislikes)
         self.has_disinterest = settings.has_disinterest and (
@@ -69,15 +71,21 @@ class PANEGNN(ScoringModel, LightGCN):
         if (
             self.settings.has_disinterest
             and not self.has_disinterest
-            and len(dataset.rows.dislikes)
+            and self._has_dislikes(dataset)
         ):
             return False
         self._know(dataset)
         self._add_graphs()
         return True
 
+    def _has_dislikes(self, dataset: SignedDataset) -> bool:
+        return self.division.total(int((dataset.rows.signs == DISLIKE).sum())) > 0
+
     def _add_graphs(self) -> None:
         settings = self.settings
+        self._priors = None
+        if self.division.is_divided:
+            self._priors = ItemPriors.of(self.known, self.rule, self.division)
         rows = self.known.rows.for_training(self.sign_aware, self.uses_seen)
         if settings.uses_bpr and not rows.is_signed.all():
             raise PaneError(
@@ -125,12 +133,13 @@ class PANEGNN(ScoringModel, LightGCN):
         if settings.is_calibrated:
             rows = self.known.rows[self.known.rows.is_signed]
             counts = (self._node_counts(rows), self._node_counts(rows.dislikes))
-            bias = starting_bias(*counts)
+            bias = starting_bias(*counts, self.division)
         self.disinterest = DisinterestEncoder(table, bias, settings.disinterest_layers)
 
     def _node_counts(self, rows: Interactions) -> Tensor:
         by_user = rows.users.bincount(minlength=self.n_users)
-        return torch.cat([by_user, rows.items.bincount(minlength=self.n_items)])
+        by_item = self.division.add_up_(rows.items.bincount(minlength=self.n_items))
+        return torch.cat([by_user, by_item])
 
     def describe(self) -> str:
         settings = self.settings
@@ -152,8 +161,19 @@ class PANEGNN(ScoringModel, LightGCN):
         n_bytes = per_node * (size.users + size.items) + per_rating * size.ratings
         return MemoryNeed(n_bytes, "Lower embedding_size or disinterest_size.")
 
+    @classmethod
+    def divides_users(cls, settings: PANEGNNSettings) -> bool:
+        # A subclass may have weights or losses of its own, and Xavier's scale counts the rows.
+        if cls is not PANEGNN or settings.initialisation == "xavier" or settings.dense_table:
+            return False
+        return settings.train_batch_size is None and not settings.uses_bpr
+
+    def node_tables(self) -> list[str]:
+        names = dict(self.named_parameters())
+        return [name for name in names if name.endswith(("table", "disinterest.bias"))]
+
     def parameter_groups(self, named: dict[str, nn.Parameter]) -> list[ParameterGroup]:
-        tables = [name for name in named if name.endswith(("table", "disinterest.bias"))]
+        tables = [name for name in self.node_tables() if name in named]
         dense = [parameter for name, parameter in named.items() if name not in tables]
         return [([named[name] for name in tables], 1.0), (dense, self.settings.dense_rate)]
 
@@ -199,9 +219,15 @@ class PANEGNN(ScoringModel, LightGCN):
             interest = self.embed_interest()
         disinterest = self._final_disinterest() if self.has_disinterest else (None, None)
         users, items = map(Vectors, interest.split(sizes), disinterest)
-        return PaneScorer.of(
+        scorer = PaneScorer.of(
             self.known, users, items, self.settings.losses(), self.objective.levels
         )
+        return self._priors.given_to(scorer) if self._priors else scorer
+
+    def load_other_parameter(self, saved: Mapping[str, Any] | None) -> None:
+        super().load_other_parameter(saved)
+        if self._priors and self._scorer:
+            self._scorer = self._priors.given_to(self._scorer)
 
     def _final_disinterest(self) -> tuple[Tensor, Tensor]:
         sizes = [self.n_users, self.n_items]

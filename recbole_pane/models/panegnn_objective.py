@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.shard import Shard
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.data.weights import interest_weights
 from recbole_pane.models.hooks import DataSize
@@ -58,6 +57,8 @@ class Step:
 class Objective:
     """Losses are scaled so that their mean over the workers of a run is the whole loss.
 
+    Where the graph's users are divided among the workers, their sum is.
+
     Args:
         settings: The model's.
         rows: The rows that it learns from.
@@ -70,29 +71,32 @@ class Objective:
         self.graph = graph
         self.dtype = product_dtype(settings.precision, device)
         self.is_reduced = reduces_layers(settings.precision, device)
-        self._shard = Shard.current()
+        division = graph.division
+        self._shard = division.replicas
+        self._size = DataSize(graph.n_users, graph.n_items, len(graph)).of_all_workers(division)
         self._disliked = rows.signs == DISLIKE
         self._is_signed = rows.is_signed
-        self._n_signed = max(1, int(self._is_signed.sum()))
+        self._n_signed = max(1, division.total(int(self._is_signed.sum())))
         self._unrated = None
         if settings.uses_bpr:
             self._unrated = unrated_sampler(rows, graph.n_users, graph.n_items)
 
         self.levels = Levels()
         if settings.disinterest_loss == "ordinal":
-            self.levels = Levels.of(rows.ratings[self._is_signed], self._disliked[self._is_signed])
+            ratings = division.concatenate(rows.ratings[self._is_signed])
+            self.levels = Levels.of(ratings, division.concatenate(self._disliked[self._is_signed]))
         self._bounds = self.levels.bounds(rows.ratings, self._disliked).only(self._is_signed)
 
         losses = settings.losses()
         weights = interest_weights(rows, losses.dislike_weight, losses.seen_weight)
         self._activity = graph.user_sums(weights).clamp(min=1)
         user_weights = self._activity**-settings.activity_power
-        user_weights /= (weights * user_weights[graph.users]).mean()
+        user_weights /= division.mean(weights * user_weights[graph.users])
         self._weights = weights * user_weights[graph.users]
 
         self.sampled = None
-        if samples_softmax(settings, DataSize(graph.n_users, graph.n_items, len(graph)), device):
-            guide = popularity(graph.items, graph.n_items, 0.75)
+        if samples_softmax(settings, self._size, device):
+            guide = division.add_up_(popularity(graph.items, graph.n_items, 1.0)) ** 0.75
             n_users = self._whole_pass.pairs.graph.n_users
             self.sampled = SampledPartition(n_users, guide, settings.softmax_samples)
 
@@ -104,7 +108,7 @@ class Objective:
     def _whole_pass(self) -> Step:
         graph = self.graph
         if self._shard.count == 1:
-            return self._step(RatedPairs(graph, self._disliked), slice(None), len(graph))
+            return self._step(RatedPairs(graph, self._disliked), slice(None), self._size.ratings)
         users = self._shard.of(graph.n_users)
         own = slice(*graph.user_rows.offsets[[users.start, users.stop]].tolist())
         row_users = torch.arange(users.start, users.stop, device=graph.users.device)
@@ -157,10 +161,11 @@ class Objective:
             factors = torch.where(step.pairs.disliked, 1.0, settings.feedback_factor)
             loss, norms = feedback_bpr(nodes, step.pairs, step.unrated, factors, rated_first=False)
             return loss / step.size + self._shard.count * settings.reg_weight * norms
-        table = encoder.table.flatten()
-        penalty = table @ table + 2 * encoder.bias @ encoder.bias
+        table = self.graph.division.owned(encoder.table).flatten()
+        bias = self.graph.division.owned(encoder.bias)
+        penalty = table @ table + 2 * bias @ bias
         loss = ordinal_loss(nodes, encoder.bias, step.pairs, step.bounds)
-        signed_size = step.size * self._n_signed / len(self.graph)
+        signed_size = step.size * self._n_signed / self._size.ratings
         return loss / signed_size + penalty * (settings.disinterest_reg / self._n_signed)
 
     def contrast(self, view: Tensor, other: Tensor, step: Step) -> Tensor:
@@ -168,8 +173,11 @@ class Objective:
         # All nodes against all would cost more than the rest of the epoch.
         users, items = step.contrasted or (
             torch.randint(1, n, (min(n - 1, settings.contrastive_nodes),), device=view.device)
-            for n in (self.graph.n_users, self.graph.n_items)
+            for n in (self._size.users, self._size.items)
         )
-        groups = [users, items + self.graph.n_users]
-        loss = contrast_views(view, other, groups, settings.contrastive_temperature, self.dtype)
+        division = self.graph.division
+        groups = [division.of_first(users), division.of_first(items) + self._size.users]
+        loss = contrast_views(
+            view, other, groups, settings.contrastive_temperature, self.dtype, division
+        )
         return settings.contrastive_weight * loss

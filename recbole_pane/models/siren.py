@@ -10,12 +10,12 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.shard import Shard
 from recbole_pane.models.base import EmbeddingModel
 from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
 from recbole_pane.nn.pane.feedback import RatedPairs, feedback_bpr
 from recbole_pane.nn.pane.interest import InterestEncoder
 from recbole_pane.nn.precision import reduces_layers
+from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import DISLIKED_FIELD, SignedDataset
 from recbole_pane.settings.schema import DropRate, GraphSettings
 

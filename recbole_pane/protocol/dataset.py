@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from logging import getLogger
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from recbole_pane.data.signs import (
 )
 from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.nn.sparse.pattern import contains, pair_keys
 from recbole_pane.protocol.columnar import ColumnarDataset
 from recbole_pane.settings.needs import Needs
@@ -48,8 +49,11 @@ class SignedDataset(ColumnarDataset):
         train_rows: The same of the training part.
         masked: What the part's evaluation hides.
         thresholds: What gave the ratings their signs.
+        division: Which users this worker holds, where the workers have divided them.
     """
 
+    division = UNDIVIDED
+    _identity: dict[str, Any] | None = None
     part: int
     thresholds: Thresholds | None
     rows: Interactions
@@ -271,6 +275,41 @@ class SignedDataset(ColumnarDataset):
         dataset.masked = dataset.rows.masked
         return dataset
 
+    def identity(self) -> dict[str, Any]:
+        """What a model file records of its training rows and their ids, over all the workers."""
+        return self._identity or {
+            "users": self.names(self.uid_field),
+            "items": self.names(self.iid_field),
+            "fingerprint": self.rows.fingerprint(),
+        }
+
+    def divided(self, valid: Self, test: Self, division: Division) -> list[Self]:
+        """This training part and the other two, with only the worker's users, numbered from 0."""
+        parts = [part._of_own_users(division) for part in (self, valid, test)]
+        train = parts[TRAIN]
+        train._identity = self.identity()
+        train.masked = train.rows.masked
+        parts[VALID].masked = train.masked
+        parts[TEST].masked = _own_rows(test.masked, division.users)
+        for part in parts:
+            part.train_rows = train.rows
+        return parts
+
+    def _of_own_users(self, division: Division) -> Self:
+        users = division.users
+        column = self.inter_feat[self.uid_field]
+        is_own = (column >= users.start) & (column < users.stop)
+        table = _take(self.inter_feat, is_own.nonzero()[:, 0])
+        table[self.uid_field] -= users.start
+        part = self.copy(table)
+        part.division = division
+        part.rows = _own_rows(self.rows, users)
+        names = self.field2id_token[self.uid_field][users.start : users.stop].copy()
+        part.field2id_token = self.field2id_token | {self.uid_field: names}
+        # Training looks up no id, and a dictionary of them all is large.
+        part.field2token_id = {}
+        return part
+
     def describe(self, parts: list[Self]) -> list[str]:
         """The protocol in force, what the model learns from, and each part's counts."""
         if self.needs.predicts_ratings:
@@ -290,6 +329,13 @@ class SignedDataset(ColumnarDataset):
             counts = describe_signs(part.rows.signs.numpy()) if has_signs else f"{len(part):,} rows"
             lines.append(f"{name}: {counts}")
         return lines
+
+
+def _own_rows(rows: Interactions, users: range) -> Interactions:
+    ends = torch.searchsorted(rows.users, rows.users.new_tensor([users.start, users.stop]))
+    # A slice would keep all the rows alive.
+    own = rows[torch.arange(*ends.tolist())]
+    return replace(own, users=own.users - users.start)
 
 
 def _take(table: Interaction, index: Tensor) -> Interaction:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
@@ -80,6 +81,26 @@ class RankingLoader(Loader):
 
     def __len__(self) -> int:
         return -(-len(self.held_out.users) // self.step) if len(self._dataset) else 0
+
+    def __bool__(self) -> bool:
+        """Whether any worker has something to judge."""
+        return self._dataset.division.total(len(self)) > 0
+
+    @property
+    def n_users(self) -> int:
+        """Those that are judged, by all the workers."""
+        return self._dataset.division.total(len(self.held_out.users))
+
+    def sample(self, n_users: int) -> Self:
+        """A loader for at most this many users: the same ones, however they are divided."""
+        n_all = self.n_users
+        if n_users >= n_all:
+            return self
+        own = self._dataset.division.place(len(self.held_out.users))
+        everyone = replace(self.held_out, users=torch.arange(n_all, device=self.device))
+        places = everyone.sample(n_users, self._dataset.protocol.seed_of_split).users
+        places = places[(places >= own.start) & (places < own.stop)]
+        return self.with_held_out(self.held_out.restricted(places - own.start))
 
     def __iter__(self) -> Iterator[RankingBatch]:
         for users in self.held_out.users.split(self.step) if len(self) else ():

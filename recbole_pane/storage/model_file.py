@@ -9,15 +9,17 @@ import json
 import secrets
 import struct
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import torch
+from numpy.lib import format as npy
 
 from recbole_pane.errors import PaneError
 from recbole_pane.files import PathLike, atomic_file
@@ -48,6 +50,34 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
+Keys = tuple[Any, ...]  # that lead to a value in the contents
+Change = Callable[[Keys, torch.Tensor], Any]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """A tensor that is written a run of rows at a time, and read back as any other.
+
+    Attributes:
+        n_rows: Of all the pieces.
+        like: A tensor with the same type and the same shape of row.
+        pieces: The runs of rows, in order.
+    """
+
+    n_rows: int
+    like: torch.Tensor
+    pieces: Iterable[torch.Tensor]
+
+
+def map_tensors(value: Any, change: Change, keys: Keys = ()) -> Any:
+    """`value`, with each tensor in its lists and mappings replaced by `change(keys, tensor)`."""
+    if isinstance(value, Mapping):
+        return {key: map_tensors(each, change, (*keys, key)) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_tensors(each, change, (*keys, n)) for n, each in enumerate(value)]
+    return change(keys, value) if isinstance(value, torch.Tensor) else value
+
+
 def unique_stamp() -> str:
     """For a file's name: the time, and enough more that two runs never share it."""
     return f"{datetime.now():%Y-%m-%d_%H-%M-%S}-{secrets.token_hex(3)}"
@@ -58,18 +88,38 @@ def write_model_file(path: PathLike, contents: Mapping[str, Any]) -> None:
 
     Args:
         path: The file.
-        contents: Plain values, tensors, arrays, sparse matrices and Arrow texts, in lists and
-            mappings up to `MOST_DEPTH` deep.
+        contents: Plain values, tensors, `Pieces`, arrays, sparse matrices and Arrow texts, in
+            lists and mappings up to `MOST_DEPTH` deep.
     """
     arrays: dict[str, Any] = {}
     tree = {name: _encode(value, arrays) for name, value in contents.items()}
     manifest = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, "contents": tree})
-    with atomic_file(path) as file:
-        np.savez(file, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
+    members = {"manifest": np.frombuffer(manifest.encode(), np.uint8), **arrays}
+    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                _write_array(member, array)
+
+
+def _write_array(member: IO[bytes], array: np.ndarray | Pieces) -> None:
+    if isinstance(array, np.ndarray):
+        npy.write_array(member, array, allow_pickle=False)
+        return
+    header = npy.header_data_from_array_1_0(array.like[:0].cpu().contiguous().numpy())
+    npy.write_array_header_1_0(member, header | {"shape": (array.n_rows, *array.like.shape[1:])})
+    for piece in array.pieces:
+        member.write(piece.cpu().contiguous().numpy().reshape(-1).view(np.uint8).data)
+
+
+def _unchanged(_: Keys, tensor: torch.Tensor) -> torch.Tensor:
+    return tensor
 
 
 def read_model_file(
-    path: PathLike, device: torch.device | str | None = "cpu", only: Collection[str] | None = None
+    path: PathLike,
+    device: torch.device | str | None = "cpu",
+    only: Collection[str] | None = None,
+    change: Change = _unchanged,
 ) -> dict[str, Any]:
     """The contents of a model file, once all of it has been checked.
 
@@ -77,7 +127,15 @@ def read_model_file(
         path: The file, or a pipe.
         device: Where tensors go.
         only: The names to return; by default all.
+        change: Replaces each tensor as soon as it is read, such as by some of its rows.
     """
+
+    def on_device(_: Keys, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(device)
+
+    def placed(keys: Keys, tensor: torch.Tensor) -> Any:
+        return change(keys, tensor.to(device))
+
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
@@ -88,13 +146,13 @@ def read_model_file(
             manifest = _read_manifest(archive, path)
             is_old = manifest["version"] == 1
             contents = {
-                name: _decode(value, archive, device)
+                name: _decode(value, archive, on_device if is_old else placed, (name,))
                 for name, value in manifest["contents"].items()
                 if only is None or name in only or is_old
             }
             archive.verify_the_rest()
             if is_old:
-                contents = from_format_1(contents)
+                contents = map_tensors(from_format_1(contents), change)
     except PaneError:
         raise
     except _SIGNS_OF_DAMAGE as error:
@@ -117,7 +175,7 @@ def _read_manifest(archive: Archive, path: PathLike) -> dict[str, Any]:
 
 
 def _encode(value: Any, arrays: dict[str, Any], depth: int = 0) -> Any:
-    def member(array: np.ndarray) -> str:
+    def member(array: np.ndarray | Pieces) -> str:
         name = f"a{len(arrays)}"
         arrays[name] = array
         return name
@@ -135,6 +193,8 @@ def _encode(value: Any, arrays: dict[str, Any], depth: int = 0) -> Any:
         return {"pairs": pairs}
     if isinstance(value, torch.Tensor):
         return {"tensor": member(value.detach().cpu().numpy())}
+    if isinstance(value, Pieces):
+        return {"tensor": member(value)}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return {"matrix" if isinstance(value, np.matrix) else "array": member(np.asarray(value))}
     if isinstance(value, pa.Array):
@@ -156,18 +216,18 @@ def _encode_key(key: object) -> object:
     return plain
 
 
-def _decode(value: Any, archive: Archive, device: torch.device | str | None, depth: int = 0) -> Any:
-    if depth > MOST_DEPTH:
+def _decode(value: Any, archive: Archive, change: Change, keys: Keys) -> Any:
+    if len(keys) - 1 > MOST_DEPTH:
         raise ValueError("nested too deep")
     if isinstance(value, list):
-        return [_decode(each, archive, device, depth + 1) for each in value]
+        return [_decode(each, archive, change, (*keys, n)) for n, each in enumerate(value)]
     if not isinstance(value, dict):
         return value
     match value:
         case {"pairs": pairs}:
-            return {key: _decode(each, archive, device, depth + 1) for key, each in pairs}
+            return {key: _decode(each, archive, change, (*keys, key)) for key, each in pairs}
         case {"tensor": name}:
-            return torch.from_numpy(archive.take(name)).to(device)
+            return change(keys, torch.from_numpy(archive.take(name)))
         case {"array": name}:
             return archive.take(name)
         case {"matrix": name}:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,7 +14,7 @@ from recbole_pane.models.registry import is_shipped
 from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import plain_settings
-from recbole_pane.storage.model_file import write_model_file
+from recbole_pane.training.divided_file import DividedFile
 from recbole_pane.version import VERSION
 
 # Training runs this many times as long as the last save took before it saves again.
@@ -52,21 +52,15 @@ def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[
     if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
         history = train.with_valid(valid).rows
         contents["is_training_row"] = contains(train.rows.keys(), history.keys())
-    return contents | {
-        "users": train.names(train.uid_field),
-        "items": train.names(train.iid_field),
-        "history": history.columns(),
-        "thresholds": train.thresholds and asdict(train.thresholds),
-        "fingerprint": train.rows.fingerprint(),
-    }
+    if train.division.is_divided:
+        history = replace(history, users=history.users + train.division.users.start)
+    contents["history"] = history.columns()
+    contents["thresholds"] = train.thresholds and asdict(train.thresholds)
+    return contents | train.identity()
 
 
 def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:
-    if "fingerprint" in saved and (
-        saved["fingerprint"] != train.rows.fingerprint()
-        or saved["users"] != train.names(train.uid_field)
-        or saved["items"] != train.names(train.iid_field)
-    ):
+    if "fingerprint" in saved and any(saved[name] != own for name, own in train.identity().items()):
         raise PaneError(
             "The training rows are not the ones that the model file was trained on. The data, "
             "the seed, the split or a threshold has changed."
@@ -74,16 +68,18 @@ def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:
 
 
 class CheckpointWriter:
-    def __init__(self, path: str, fixed: Mapping[str, Any]) -> None:
+    def __init__(self, path: str, fixed: Mapping[str, Any], file: DividedFile) -> None:
+        self._file = file
         self._path = path
         self._fixed = fixed
         self._next_due = 0.0
 
     @property
     def is_due(self) -> bool:
-        return time.monotonic() >= self._next_due
+        """By the first worker's clock."""
+        return self._file.division.plain_of_first(time.monotonic() >= self._next_due)
 
     def write(self, contents: Mapping[str, Any]) -> None:
         start = time.monotonic()
-        write_model_file(self._path, {**self._fixed, **contents})
+        self._file.write(self._path, {**self._fixed, **contents})
         self._next_due = start + _WORK_PER_SAVE * (time.monotonic() - start)

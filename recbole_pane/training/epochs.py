@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 import torch
 from recbole.data.dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
-from torch import nn
+from torch import Tensor, nn
 from tqdm import tqdm
 
-from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
 from recbole_pane.models.hooks import hooks_of
+from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.eval_loaders import Loader
 from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.training.optimiser import FusedAdam, Optimiser
@@ -39,18 +40,33 @@ class EpochRunner:
         self._loader = loader
         self._settings = settings
         self._device = device
-        self._shard = Shard.current()
+        self._division = self._hooks.division
+        self._shard = self._division.replicas
+        self._node_tables = self._hooks.node_tables()
         self._total = torch.zeros((), device=device)
         self._replay = ReplayedStep(self._step) if self._can_replay() else None
         # Seeds can differ between workers, and so can the signs of a GPU's singular vectors.
-        self._shard.broadcast([tensor.data for tensor in model.state_dict().values()])
+        Shard.current().broadcast(self._shared(model.state_dict()))
         if settings.samples_dynamically:
             loader.get_model(model)
+
+    def _shared(self, named: Mapping[str, Tensor]) -> list[Tensor]:
+        """Views of what all workers hold of these weights, or of their gradients."""
+        return [
+            self._division.shared(tensor) if name in self._node_tables else tensor
+            for name, tensor in named.items()
+        ]
+
+    def _combine(self, tensors: list[Tensor]) -> None:
+        """Turn this worker's loss or gradients into the whole run's."""
+        self._shard.average(tensors)
+        for tensor in tensors:
+            self._division.add_up_(tensor)
 
     def _can_replay(self) -> bool:
         return (
             self._device.type == "cuda"
-            and self._shard.count == 1
+            and Shard.current().count == 1
             and self._hooks.replayable
             and isinstance(self._optimiser, FusedAdam)
             and isinstance(self._loader, Loader)
@@ -70,7 +86,7 @@ class EpochRunner:
                 self._step(batch)
             if bar is not None:
                 bar.update()
-        self._shard.average([self._total])
+        self._combine([self._total])
         total = float(self._total)
         if not math.isfinite(total):
             raise PaneError(
@@ -82,6 +98,7 @@ class EpochRunner:
     def _seed(self, epoch: int) -> None:
         """Each epoch draws from its own seed, so a resumed run needs no generator's state."""
         seed = int(np.random.SeedSequence([self._settings.seed, epoch]).generate_state(1)[0])
+        seed = self._division.own_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
@@ -114,7 +131,8 @@ class EpochRunner:
             loss = loss * weight
         loss.backward()
         self._total += loss.detach().sum()
-        self._shard.average([p.grad for p in model.parameters() if p.grad is not None])
+        gradients = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+        self._combine(self._shared(gradients))
         if self._settings.clip_grad_norm:
             nn.utils.clip_grad_norm_(model.parameters(), **self._settings.clip_grad_norm)
         self._optimiser.step()

@@ -13,6 +13,8 @@ from torch.optim.adam import adam
 from recbole_pane.models.hooks import hooks_of
 from recbole_pane.settings.schema import TrainingSettings
 
+ADAMS = ("adam", "adamw")
+
 
 class FusedAdam:
     def __init__(
@@ -76,7 +78,7 @@ def build_optimiser(model: nn.Module, settings: TrainingSettings) -> Optimiser:
         if parameters
     ]
     learner = settings.learner.lower()
-    if learner in ("adam", "adamw"):
+    if learner in ADAMS:
         return FusedAdam(groups, settings.weight_decay, learner == "adamw", settings.adam_beta1)
     others = {
         "sgd": torch.optim.SGD,

@@ -13,15 +13,15 @@ from recbole.utils import ModelType, init_seed
 from torch import nn
 
 from recbole_pane.allocator import reserved_heap
-from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer
 from recbole_pane.files import PathLike
 from recbole_pane.models.hooks import hooks_of
+from recbole_pane.nn.shard import Shard
 from recbole_pane.progress import progress_bar
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import TrainingSettings
-from recbole_pane.storage.model_file import read_model_file, unique_stamp
+from recbole_pane.storage.model_file import unique_stamp
 from recbole_pane.training import validation
 from recbole_pane.training.checkpoint import (
     CheckpointWriter,
@@ -30,6 +30,7 @@ from recbole_pane.training.checkpoint import (
     restore,
     snapshot,
 )
+from recbole_pane.training.divided_file import DividedFile
 from recbole_pane.training.epochs import EpochRunner
 from recbole_pane.training.loaders import training_loader
 from recbole_pane.training.optimiser import build_optimiser
@@ -41,6 +42,10 @@ Callback = Callable[[int, float], None]
 
 # The saved scores and optimiser state mean nothing under other values of these.
 _KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "topk")
+_READ_ON_RESUMING = (
+    *("model", "config", "training", "state_dict", "other_parameter"),
+    *("users", "items", "fingerprint"),
+)
 # A warm refit runs for this share of the chosen epochs, and at least for so many.
 _WARM_SHARE = 0.2
 _FEWEST_WARM_EPOCHS = 5
@@ -68,7 +73,7 @@ class PaneTrainer(EvaluatingTrainer):
         self._is_fitted = False
 
     def resume_checkpoint(self, resume_file: PathLike) -> None:
-        saved = read_model_file(resume_file, self.device)
+        saved = DividedFile(self.model).read(resume_file, self.device, _READ_ON_RESUMING)
         if "training" not in saved:
             raise PaneError(f"{resume_file} holds a finished model, with no state to resume from.")
         if saved["model"] != self.config["model"]:
@@ -102,9 +107,9 @@ class PaneTrainer(EvaluatingTrainer):
         )
         valid_part = None if valid_data is None else valid_data.dataset
         valid = self.validation_loader(train_data, valid_data)
-        if saved and is_first:
+        if saved and self.hooks.division.replicas.rank == 0:
             fixed = describe_run(self.config, train_data.dataset, valid_part)
-            self._writer = CheckpointWriter(self.saved_model_file, fixed)
+            self._writer = CheckpointWriter(self.saved_model_file, fixed, DividedFile(self.model))
         self.train(train_data, valid, callback_fn)
         # Taken now, since a longer run would not make the check and the choices that follow.
         training = self._training_state() if self._writer else {}
@@ -134,9 +139,8 @@ class PaneTrainer(EvaluatingTrainer):
             return None
         if load_best_model and (model_file or not self._is_fitted):
             path = model_file or self.saved_model_file
-            restore(
-                self.model, read_model_file(path, self.device, ("state_dict", "other_parameter"))
-            )
+            names = ("state_dict", "other_parameter")
+            restore(self.model, DividedFile(self.model).read(path, self.device, names))
         result = self.measure(eval_data, show_progress)
         self.wandblogger.log_eval_metrics(result, head="eval")
         return result
@@ -147,8 +151,7 @@ class PaneTrainer(EvaluatingTrainer):
             return None
         sample = validation.sample(train.dataset, valid, self.evaluation, self.eval_step)
         if sample is not valid:
-            counts = len(sample.held_out.users), len(valid.held_out.users)
-            self._reporter.say("Validating on {} of {} users.".format(*counts))
+            self._reporter.say(f"Validating on {sample.n_users} of {valid.n_users} users.")
         return sample
 
     def train(self, train: Any, valid: Any, report: Callback | None = None) -> None:
@@ -271,7 +274,7 @@ class PaneTrainer(EvaluatingTrainer):
 
     def _rebuild(self, dataset: SignedDataset) -> None:
         rule = self.hooks.rule
-        init_seed(self.settings.seed, self.settings.reproducibility)
+        init_seed(dataset.division.own_seed(self.settings.seed), self.settings.reproducibility)
         # In place, because the caller holds this model.
         vars(self.model).clear()
         self.model.__init__(self.config, dataset)  # type: ignore[misc]

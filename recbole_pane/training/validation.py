@@ -12,6 +12,7 @@ from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking import choice
 from recbole_pane.ranking.candidates import Yardstick
+from recbole_pane.ranking.divided import gathered
 from recbole_pane.ranking.metrics import TOP_K_METRICS
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
@@ -21,6 +22,7 @@ from recbole_pane.settings.schema import EvaluationSettings
 # which keeps it the cheaper of the two; and always this many.
 _SCORES_PER_WORK = 3
 _FEW_SCORES = 100_000_000
+_MOST_GATHERED_USERS = 50_000
 
 
 def sample(train: SignedDataset, valid: Any, settings: EvaluationSettings, eval_step: int) -> Any:
@@ -34,10 +36,9 @@ def sample(train: SignedDataset, valid: Any, settings: EvaluationSettings, eval_
     if not isinstance(valid, RankingLoader) or n_users == "all":
         return valid
     if n_users == "auto":
-        size = DataSize.of(train)
+        size = DataSize.of(train).of_all_workers(train.division)
         n_users = max(_SCORES_PER_WORK * size.epoch_work * eval_step, _FEW_SCORES) // size.items
-    held_out = valid.held_out.sample(n_users, train.protocol.seed_of_split)
-    return valid if held_out is valid.held_out else valid.with_held_out(held_out)
+    return valid.sample(n_users)
 
 
 def yardstick(settings: EvaluationSettings) -> Yardstick:
@@ -50,10 +51,18 @@ def yardstick(settings: EvaluationSettings) -> Yardstick:
 
 def choose_rule(hooks: Hooks, valid: Any, settings: EvaluationSettings) -> None:
     scorer = hooks.scorer_for_choices()
-    if scorer is not None and isinstance(valid, RankingLoader):
+    if scorer is None or not isinstance(valid, RankingLoader):
+        return
+    division = hooks.division
+    held_out = valid.held_out
+    if division.is_divided:
+        scorer, held_out = gathered(scorer, valid.sample(_MOST_GATHERED_USERS).held_out, division)
+    rule = hooks.rule
+    if division.shard.rank == 0:
         seed = valid.dataset.protocol.seed_of_split
-        validation = choice.Validation(valid.held_out, yardstick(settings), seed)
-        hooks.rule = choice.choose_rule(Ranker(scorer, hooks.rule), hooks.open_choices, validation)
+        validation = choice.Validation(held_out, yardstick(settings), seed)
+        rule = choice.choose_rule(Ranker(scorer, rule), hooks.open_choices, validation)
+    hooks.rule = Rule(**division.plain_of_first(asdict(rule))) if division.is_divided else rule
 
 
 def describe_rule(ranker: Ranker) -> str:

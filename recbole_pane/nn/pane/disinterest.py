@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.nn.losses.embedding import info_nce
 from recbole_pane.nn.sparse.graph import Adjacency, Graph
 
@@ -24,25 +25,35 @@ class DisinterestEncoder(nn.Module):
 
 def distorted(graph: Graph, drop_rate: float, seed: int) -> Graph:
     """Each edge is dropped with the given chance; the same ones on every device."""
-    draws = torch.rand(len(graph), generator=torch.Generator().manual_seed(seed))
-    return graph.subgraph((draws >= drop_rate).to(graph.users.device))
+    division = graph.division
+    draws = torch.rand(division.total(len(graph)), generator=torch.Generator().manual_seed(seed))
+    own = draws[division.place(len(graph))]
+    return graph.subgraph((own >= drop_rate).to(graph.users.device))
 
 
-def starting_bias(ratings: Tensor, dislikes: Tensor) -> Tensor:
+def starting_bias(ratings: Tensor, dislikes: Tensor, division: Division = UNDIVIDED) -> Tensor:
     """From each node's counts: biases whose sum for a pair combines two smoothed rates."""
     # Each row is counted at its user and at its item.
-    overall = (dislikes.sum() + 2) / (ratings.sum() + 4)
+    n_dislikes = division.add_up_(division.owned(dislikes).sum())
+    n_ratings = division.add_up_(division.owned(ratings).sum())
+    overall = (n_dislikes + 2) / (n_ratings + 4)
     rates = (dislikes + _PRIOR_RATINGS * overall) / (ratings + _PRIOR_RATINGS)
     return rates.logit() - overall.logit() / 2
 
 
 def contrast_views(
-    view: Tensor, other: Tensor, groups: list[Tensor], temperature: float, dtype: torch.dtype | None
+    view: Tensor,
+    other: Tensor,
+    groups: list[Tensor],
+    temperature: float,
+    dtype: torch.dtype | None,
+    division: Division = UNDIVIDED,
 ) -> Tensor:
     """The mean InfoNCE between two views of each group of nodes, summed over the groups."""
     total = view.new_zeros(())
     for nodes in groups:
         own = torch.arange(len(nodes), device=nodes.device)
-        anchors, keys = view.index_select(0, nodes), other.index_select(0, nodes)
+        anchors = division.rows_at(view, nodes)
+        keys = division.rows_at(other, nodes)
         total = total + info_nce(anchors, keys, own, temperature, dtype=dtype) / max(1, len(nodes))
-    return total
+    return total / division.shard.count if division.is_divided else total

@@ -7,13 +7,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 
 
 class Graph:
-    """Undirected edges between users and items, given in order of user."""
+    """Undirected edges between users and items, given in order of user.
 
-    def __init__(self, users: Tensor, items: Tensor, n_users: int, n_items: int) -> None:
+    Under a `division` these are one worker's users, and `normalised` is of the whole graph.
+    """
+
+    def __init__(
+        self,
+        users: Tensor,
+        items: Tensor,
+        n_users: int,
+        n_items: int,
+        division: Division = UNDIVIDED,
+    ) -> None:
+        self.division = division
         self.users, self.items = users.int(), items.int()
         self.n_users, self.n_items = n_users, n_items
         self.user_rows = SparsePattern(row_offsets(self.users, n_users), self.items)
@@ -40,7 +52,7 @@ class Graph:
         return nodes.split([self.n_users, self.n_items])
 
     def subgraph(self, keep: Tensor) -> "Graph":
-        return Graph(self.users[keep], self.items[keep], self.n_users, self.n_items)
+        return Graph(self.users[keep], self.items[keep], self.n_users, self.n_items, self.division)
 
     def entries(self, to_user: Tensor, to_item: Tensor) -> Tensor:
         """Each edge's value in its two directions, laid out as `pattern` is."""
@@ -62,10 +74,11 @@ class Graph:
     def normalised(self, weights: Tensor | None = None, self_loops: int = 0) -> "Adjacency":
         """D^-½ W D^-½, where W holds the edges' weights (1 by default) and D is W's row sums."""
         degrees = self.degrees.float() if weights is None else self.node_sums(weights)
+        self.division.add_up_items_(degrees)
         scale = (degrees + self_loops).clamp(min=1e-7).rsqrt()
         at_user, at_item = self.at_ends(*self.split(scale))
         values = at_user * at_item if weights is None else at_user * weights * at_item
-        return Adjacency(self.pattern, self.entries(values, values))
+        return Adjacency(self.pattern, self.entries(values, values), division=self.division)
 
     def directed(self, to_user: Tensor, to_item: Tensor) -> "Adjacency":
         """The matrix with these weights on the messages to each edge's user and item."""
@@ -82,9 +95,16 @@ class Adjacency:
     """A sparse matrix A with a symmetric pattern. Its values are too, unless `transposed`."""
 
     def __init__(
-        self, pattern: SparsePattern, values: Tensor, transposed: Tensor | None = None
+        self,
+        pattern: SparsePattern,
+        values: Tensor,
+        transposed: Tensor | None = None,
+        division: Division = UNDIVIDED,
     ) -> None:
-        self.pattern, self.values, self._transposed = pattern, values, transposed
+        self.pattern = pattern
+        self.values = values
+        self.division = division
+        self._transposed = transposed
 
     def to(self, _: torch.device) -> "Adjacency":
         """RecBole's constructors move their matrix; this one is built on the device."""
@@ -93,10 +113,10 @@ class Adjacency:
     @cached_property
     def reduced(self) -> "Adjacency":
         """Multiplies in bfloat16, so that twice as many of the rows it gathers stay in cache."""
-        return Adjacency(self.pattern, self.values.bfloat16(), self._transposed)
+        return Adjacency(self.pattern, self.values.bfloat16(), self._transposed, self.division)
 
     def __matmul__(self, nodes: Tensor) -> Tensor:
-        return self._apply(self.pattern.multiply, nodes)
+        return self._apply(self._multiply, nodes)
 
     def propagate(self, nodes: Tensor, n_layers: int) -> Tensor:
         """LightGCN's (X + AX + … + AᴷX) / (K + 1)."""
@@ -104,16 +124,34 @@ class Adjacency:
         def by_horners_rule(values: Tensor, start: Tensor) -> Tensor:
             total = start = start / (n_layers + 1)
             for _ in range(n_layers):
-                total = self.pattern.multiply(values, total, plus=start)
+                total = self._multiply(values, total, plus=start)
             return total
 
         return self._apply(by_horners_rule, nodes)
 
+    def _multiply(self, values: Tensor, nodes: Tensor, plus: Tensor | None = None) -> Tensor:
+        if not self.division.is_divided:
+            return self.pattern.multiply(values, nodes, plus)
+        product = self.division.add_up_items_(self.pattern.multiply(values, nodes))
+        return product if plus is None else product.add_(plus)
+
+    def _backward(self, transpose: Callable[[Tensor], Tensor], gradient: Tensor) -> Tensor:
+        """Each worker has a part of the items' gradient, and must pass on a part."""
+        division = self.division
+        if not division.is_divided:
+            return transpose(gradient)
+        whole = division.add_up_items_(gradient.clone(memory_format=torch.contiguous_format))
+        passed_on = transpose(whole)
+        if division.shard.rank:
+            division.shared(passed_on).zero_()
+        return passed_on
+
     def _apply(self, polynomial: Callable[[Tensor, Tensor], Tensor], nodes: Tensor) -> Tensor:
         transposed = self.values if self._transposed is None else self._transposed
         dtype = torch.bfloat16 if self.values.dtype == torch.bfloat16 else nodes.dtype
-        maps = partial(polynomial, self.values), partial(polynomial, transposed)
-        return LinearMap.apply(nodes.to(dtype), *maps).to(nodes.dtype)
+        forward = partial(polynomial, self.values)
+        backward = partial(self._backward, partial(polynomial, transposed))
+        return LinearMap.apply(nodes.to(dtype), forward, backward).to(nodes.dtype)
 
 
 class LinearMap(torch.autograd.Function):

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.sparse.graph import Adjacency
 
@@ -26,18 +27,20 @@ def singular_vectors(adjacency: Adjacency, n_users: int, size: int) -> tuple[Ten
     n_nodes = len(adjacency.pattern.offsets) - 1
     basis = torch.randn(n_nodes, size + _SPARE_COLUMNS, device=adjacency.values.device)
     basis[:n_users] = 0
+    basis[n_users:] = adjacency.division.of_first(basis[n_users:])
     for _ in range(_POWER_STEPS):
         basis = adjacency @ (adjacency @ basis)
         basis[n_users:] = _orthonormal(basis[n_users:])
     image = adjacency @ basis
-    squares, rotation = _leading_directions(image[:n_users])
+    squares, rotation = _leading_directions(image[:n_users], adjacency.division)
     values, rotation = squares[:size].sqrt(), rotation[:, :size]
     return basis @ rotation + image @ (rotation / values.clamp(min=1e-3)), values
 
 
-def _leading_directions(columns: Tensor) -> tuple[Tensor, Tensor]:
+def _leading_directions(columns: Tensor, division: Division = UNDIVIDED) -> tuple[Tensor, Tensor]:
+    gram = division.add_up_(columns.T @ columns)
     # The Gram matrix is tiny, and a GPU's solver takes longer to start than a CPU's to finish.
-    squares, rotation = torch.linalg.eigh((columns.T @ columns).cpu().double())
+    squares, rotation = torch.linalg.eigh(gram.cpu().double())
     return squares.flip(0).clamp(min=0).to(columns), rotation.flip(1).to(columns)
 
 

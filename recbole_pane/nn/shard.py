@@ -1,4 +1,4 @@
-"""This process's share of the work in a data-parallel run."""
+"""This process's share of the work in a run of several workers."""
 
 from dataclasses import dataclass
 
