@@ -12,7 +12,7 @@ import torch
 from helpers import assert_close, assert_same_weights, flags, free_port, prepare, start, wait_for
 
 import recbole_pane
-from recbole_pane.assembly.session import own_share
+from recbole_pane.assembly.session import load_dataset, split
 from recbole_pane.experiments.job import new_job
 from recbole_pane.experiments.workers import Workers
 from recbole_pane.nn.division import Division
@@ -33,7 +33,7 @@ DIVIDED = {
 def own_trainer(settings):
     """A trainer of this worker's users, and its loaders."""
     job = new_job("PANEGNN", "toy", None, settings)
-    return job.trainer(own_share(job.config(), job.split()))
+    return job.trainer(split(load_dataset(job.config()), Shard.current()))
 
 
 def whole_table(division, table):

@@ -1,7 +1,6 @@
 """The steps from a config to a trainer, which every job shares."""
 
 import copy
-from logging import getLogger
 from typing import NamedTuple
 
 from recbole.config import Config
@@ -14,9 +13,9 @@ from torch import nn
 from recbole_pane.assembly.layering import as_parent
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import adapt_stock_trainer, are_ours
-from recbole_pane.models.hooks import NODE_WORK, Hooks
+from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import stock_trainer
-from recbole_pane.nn.division import UNDIVIDED, Division
+from recbole_pane.nn.division import UNDIVIDED
 from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader
@@ -49,8 +48,12 @@ def load_dataset(config: Config) -> Dataset:
     return dataset
 
 
-def split(dataset: Dataset) -> list[Dataset]:
+def split(dataset: Dataset, workers: Shard | None = None) -> list[Dataset]:
+    """The three parts. Where `workers` can divide the job, each gets only its own users."""
+    is_shared = workers is not None and workers.count > 1
     try:
+        if is_shared and isinstance(dataset, SignedDataset) and _can_divide(dataset.config):
+            return dataset.build(workers)
         return dataset.build()
     except ValueError as error:
         raise _refusal(error) from error
@@ -60,20 +63,6 @@ def _refusal(error: ValueError) -> PaneError:
     if isinstance(error, PaneError):
         return PaneError(error.for_command_line)
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
-
-
-def own_share(config: Config, parts: list[Dataset]) -> list[Dataset]:
-    """The parts with only this worker's users, if the job can be divided; else as they are."""
-    train, valid, test = parts
-    shard = Shard.current()
-    if shard.count == 1 or not isinstance(train, SignedDataset) or not _can_divide(config):
-        return parts
-    work = train.rows.users.bincount(minlength=train.user_num) + NODE_WORK
-    division = Division.balanced(work, shard, config["device"])
-    if not division.is_divided:
-        return parts
-    getLogger(__name__).info("The users are divided among %d workers.", shard.count)
-    return train.divided(valid, test, division)
 
 
 def _can_divide(config: Config) -> bool:

@@ -16,7 +16,6 @@ from recbole_pane.assembly.session import (
     build_trainer,
     load_dataset,
     make_loaders,
-    own_share,
     split,
 )
 from recbole_pane.experiments.outputs import data_files
@@ -131,9 +130,8 @@ def _train_and_test(
     started = time.perf_counter()
     whole = load_dataset(config)
     logger.info(whole)
-    parts = split(whole)
+    parts = split(whole, Shard.current())
     del whole
-    parts = own_share(config, parts)
     if Shard.current().count > 1:
         release_freed_memory()
     loaders = make_loaders(config, parts)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from recbole_pane.nn.division import UNDIVIDED, Division
+from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
@@ -14,8 +14,6 @@ from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import Settings
 
 ParameterGroup = tuple[list[nn.Parameter], float]
-
-NODE_WORK = 30  # a node's dense layers cost as much as this many ratings
 
 
 class DataSize(NamedTuple):

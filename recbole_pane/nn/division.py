@@ -15,6 +15,7 @@ from torch import Tensor, distributed
 
 from recbole_pane.nn.shard import Shard
 
+NODE_WORK = 30  # a node's dense layers cost as much as this many ratings
 _CPU = torch.device("cpu")
 
 

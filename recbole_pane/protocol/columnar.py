@@ -50,6 +50,8 @@ class ColumnarDataset(Dataset):
                 "--benchmark_filename='[train,valid,test]'."
             )
         self._adopt([self._read(path) for path in paths])
+        # Arrow would keep the room that the text took for the rest of the run.
+        pa.default_memory_pool().release_unused()
 
     def _read(self, path: Path) -> pd.DataFrame:
         return read_interactions(path, self._fields(), [self.uid_field, self.iid_field])

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
@@ -26,9 +27,11 @@ from recbole_pane.data.signs import (
 )
 from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
 from recbole_pane.errors import PaneError
-from recbole_pane.nn.division import UNDIVIDED, Division
+from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
+from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.pattern import contains, pair_keys
 from recbole_pane.protocol.columnar import ColumnarDataset
+from recbole_pane.ranking.divided import all_rows
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.schema import ProtocolSettings
 
@@ -53,7 +56,7 @@ class SignedDataset(ColumnarDataset):
     """
 
     division = UNDIVIDED
-    _identity: dict[str, Any] | None = None
+    _all_users: pa.Array | None = None  # their ids, where this worker has only some
     part: int
     thresholds: Thresholds | None
     rows: Interactions
@@ -156,19 +159,49 @@ class SignedDataset(ColumnarDataset):
                 return Counter(columns[field].long().numpy())
         return super().counter(field)
 
-    def build(self) -> list[Self]:
-        """The training, validation and test parts."""
+    def build(self, workers: Shard | None = None) -> list[Self]:
+        """The training, validation and test parts.
+
+        Args:
+            workers: If given, the parts have only this worker's users, numbered from 0.
+        """
         self._change_feat_format()
-        parts = self.parts(self._assign())
+        parts = self.parts(self._assign(), workers)
         for line in parts[TRAIN].describe(parts):
             logger.info(line)
         return parts
 
-    def parts(self, assigned: Tensor) -> list[Self]:
-        """The three parts, given the number of each row's part."""
+    def parts(self, assigned: Tensor, workers: Shard | None = None) -> list[Self]:
+        """The three parts, given the number of each row's part, and `workers` as for `build`."""
         self._change_feat_format()
+        self.thresholds = self._settle_thresholds(assigned == TRAIN)
+        if workers is None:
+            return self._parts(assigned)
+        users = self.inter_feat[self.uid_field]
+        work = users.bincount(minlength=self.user_num) + NODE_WORK
+        division = Division.balanced(work, workers, self.config["device"])
+        if not division.is_divided:
+            return self._parts(assigned)
+        logger.info("The users are divided among %d workers.", workers.count)
+        own = ((users >= division.users.start) & (users < division.users.stop)).nonzero()[:, 0]
+        return self._of_own_users(own, division)._parts(assigned[own])
+
+    def _of_own_users(self, index: Tensor, division: Division) -> Self:
+        users = division.users
+        own = self.copy(_take(self.inter_feat, index))
+        own.inter_feat[self.uid_field] -= users.start
+        own.division = division
+        own.weights = None if self.weights is None else self.weights[index]
+        own.times = None if self.times is None else self.times[index]
+        own._all_users = self.names(self.uid_field)
+        names = self.field2id_token[self.uid_field][users.start : users.stop].copy()
+        own.field2id_token = self.field2id_token | {self.uid_field: names}
+        # Training looks up no id, and a dictionary of them all is large.
+        own.field2token_id = {}
+        return own
+
+    def _parts(self, assigned: Tensor) -> list[Self]:
         indices = [(assigned == part).nonzero()[:, 0] for part in (TRAIN, VALID, TEST)]
-        self.thresholds = self._settle_thresholds(indices[TRAIN])
         train = self._part(TRAIN, indices[TRAIN], None)
         valid = self._part(VALID, indices[VALID], train.masked)
         known = train.masked
@@ -205,13 +238,13 @@ class SignedDataset(ColumnarDataset):
             raise PaneError(f"eval_args: order TO needs a {self.time_field!r} column.")
         return self.times.argsort(stable=True)
 
-    def _settle_thresholds(self, train_index: Tensor) -> Thresholds | None:
-        if not len(train_index):
+    def _settle_thresholds(self, is_train: Tensor) -> Thresholds | None:
+        if not is_train.any():
             raise PaneError("The training part is empty.")
         if self.needs.predicts_ratings or not self._needs_ratings:
             return None
         protocol = self.protocol
-        ratings = self.inter_feat[self.rating_field][train_index].numpy()
+        ratings = self.inter_feat[self.rating_field].numpy()[is_train.numpy()]
         thresholds = Thresholds.settle(
             ratings, protocol.like_threshold, protocol.dislike_threshold, protocol.seen_rating
         )
@@ -277,38 +310,19 @@ class SignedDataset(ColumnarDataset):
 
     def identity(self) -> dict[str, Any]:
         """What a model file records of its training rows and their ids, over all the workers."""
-        return self._identity or {
-            "users": self.names(self.uid_field),
+        users = self.names(self.uid_field) if self._all_users is None else self._all_users
+        rows = all_rows(self.numbered_in_full(replace(self.rows, times=None)), self.division)
+        return {
+            "users": users,
             "items": self.names(self.iid_field),
-            "fingerprint": self.rows.fingerprint(),
+            "fingerprint": rows.fingerprint(),
         }
 
-    def divided(self, valid: Self, test: Self, division: Division) -> list[Self]:
-        """This training part and the other two, with only the worker's users, numbered from 0."""
-        parts = [part._of_own_users(division) for part in (self, valid, test)]
-        train = parts[TRAIN]
-        train._identity = self.identity()
-        train.masked = train.rows.masked
-        parts[VALID].masked = train.masked
-        parts[TEST].masked = _own_rows(test.masked, division.users)
-        for part in parts:
-            part.train_rows = train.rows
-        return parts
-
-    def _of_own_users(self, division: Division) -> Self:
-        users = division.users
-        column = self.inter_feat[self.uid_field]
-        is_own = (column >= users.start) & (column < users.stop)
-        table = _take(self.inter_feat, is_own.nonzero()[:, 0])
-        table[self.uid_field] -= users.start
-        part = self.copy(table)
-        part.division = division
-        part.rows = _own_rows(self.rows, users)
-        names = self.field2id_token[self.uid_field][users.start : users.stop].copy()
-        part.field2id_token = self.field2id_token | {self.uid_field: names}
-        # Training looks up no id, and a dictionary of them all is large.
-        part.field2token_id = {}
-        return part
+    def numbered_in_full(self, rows: Interactions) -> Interactions:
+        """This worker's `rows`, with each user's number among those of all the workers."""
+        if not self.division.is_divided:
+            return rows
+        return replace(rows, users=rows.users + self.division.users.start)
 
     def describe(self, parts: list[Self]) -> list[str]:
         """The protocol in force, what the model learns from, and each part's counts."""
@@ -326,16 +340,12 @@ class SignedDataset(ColumnarDataset):
             lines = ["Protocol: RecBole's stock one. Every held-out rating is a hit."]
         for name, part in zip(("train", "valid", "test"), parts, strict=True):
             has_signs = self.thresholds and (self.protocol.signed or part.part == TRAIN)
-            counts = describe_signs(part.rows.signs.numpy()) if has_signs else f"{len(part):,} rows"
+            if has_signs:
+                counts = describe_signs(self.division.concatenate(part.rows.signs).numpy())
+            else:
+                counts = f"{self.division.total(len(part)):,} rows"
             lines.append(f"{name}: {counts}")
         return lines
-
-
-def _own_rows(rows: Interactions, users: range) -> Interactions:
-    ends = torch.searchsorted(rows.users, rows.users.new_tensor([users.start, users.stop]))
-    # A slice would keep all the rows alive.
-    own = rows[torch.arange(*ends.tolist())]
-    return replace(own, users=own.users - users.start)
 
 
 def _take(table: Interaction, index: Tensor) -> Interaction:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -52,9 +52,7 @@ def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[
     if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
         history = train.with_valid(valid).rows
         contents["is_training_row"] = contains(train.rows.keys(), history.keys())
-    if train.division.is_divided:
-        history = replace(history, users=history.users + train.division.users.start)
-    contents["history"] = history.columns()
+    contents["history"] = train.numbered_in_full(history).columns()
     contents["thresholds"] = train.thresholds and asdict(train.thresholds)
     return contents | train.identity()
 
