@@ -26,7 +26,8 @@ RULE = {"gamma": 1, "delta": 0.7, "trend_weight": 1.0, "popularity_weight": 0.3}
 DIVIDED = {
     "ordinal": EXACT | RULE | {"valid_users": 30},
     "logistic": EXACT | {"disinterest_loss": "logistic", "refit": "warm"},
-    "likes alone": EXACT | {"variant": "B"},
+    # One worker has nobody to validate.
+    "likes alone": EXACT | {"variant": "B", "valid_users": 1},
 }
 
 
@@ -105,6 +106,7 @@ def first_gradients(settings, model, **more):
 def each_job(_model, _dataset, _files, settings, paths):
     outcome = {model: first_gradients(settings, model, **own) for model, own in SHARED_LOSSES}
     outcome |= {name: one_step(settings | own, paths[name]) for name, own in DIVIDED.items()}
+    outcome["undivided"] = one_step(settings | EXACT | {"learner": "sgd"}, paths["ordinal"])
     outcome["start"] = start_of_training(settings | EXACT)
     outcome["resumed"] = {name: resumed(path, epochs=8) for name, path in paths.items()}
     outcome["short"] = recbole_pane.run("PANEGNN", "toy", **settings)
@@ -127,10 +129,11 @@ def one_and_two(toy, tmp_path_factory):
         return Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
 
 
-@pytest.mark.parametrize("name", DIVIDED)
-def test_workers_with_their_own_users_give_the_gradients_and_metrics_of_one(one_and_two, name):
+@pytest.mark.parametrize("name", [*DIVIDED, "undivided"])
+def test_two_workers_give_the_gradients_and_metrics_of_one(one_and_two, name):
     one, two = (each[name] for each in one_and_two)
-    assert two["n_users"] == pytest.approx(one["n_users"] / 2, abs=2)
+    share = 0.5 if name in DIVIDED else 1
+    assert two["n_users"] == pytest.approx(share * one["n_users"], abs=2)
     assert two["result"] == pytest.approx(one["result"], abs=1e-8)
     assert_close(torch.tensor(two["check"]), torch.tensor(one["check"]))
     assert two["rule"] == one["rule"]

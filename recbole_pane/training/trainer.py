@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -164,7 +165,7 @@ class PaneTrainer(EvaluatingTrainer):
         runner = self.runner(train)
         start = time.perf_counter() - (progress.curve[-1][1] if progress.curve else 0)
         stride = self.eval_step if valid else max(1, self.settings.eval_step)
-        with reserved_heap(_SCRATCH_BYTES):
+        with self._scratch():
             while progress.epochs_done < self.epochs and not self._has_stalled:
                 until = min(self.epochs, (progress.epochs_done // stride + 1) * stride)
                 self._run(runner, len(train), range(progress.epochs_done, until))
@@ -211,7 +212,7 @@ class PaneTrainer(EvaluatingTrainer):
     def run_epochs(self, loader: Any, epochs: range) -> None:
         """With no validation."""
         if epochs:
-            with reserved_heap(_SCRATCH_BYTES):
+            with self._scratch():
                 self._run(self.runner(loader), len(loader), epochs)
 
     def finish(self) -> dict[str, Any]:
@@ -230,6 +231,10 @@ class PaneTrainer(EvaluatingTrainer):
 
     def runner(self, loader: Any) -> EpochRunner:
         return EpochRunner(self.model, self.optimizer, loader, self.settings, self.device)
+
+    def _scratch(self) -> AbstractContextManager[None]:
+        """Memory that steps reuse. Workers that divide the job divide this too."""
+        return reserved_heap(_SCRATCH_BYTES // self.hooks.division.shard.count)
 
     @property
     def _has_stalled(self) -> bool:
