@@ -154,7 +154,9 @@ class PANEGNN(ScoringModel, LightGCN):
     def memory_needed(
         cls, settings: PANEGNNSettings, size: DataSize, device: torch.device
     ) -> MemoryNeed:
-        per_node = 4 * (24 * settings.embedding_size + 12 * settings.disinterest_size)
+        hidden_size = settings.dense_size or settings.embedding_size
+        floats = 15 * settings.embedding_size + 9 * hidden_size + 12 * settings.disinterest_size
+        per_node = 4 * floats
         per_rating = 130
         if settings.train_batch_size is None and settings.uses_bpr:
             per_rating += 80 * settings.n_negatives
