@@ -11,16 +11,18 @@ from recbole.utils import EvaluatorType, init_seed
 from torch import nn
 
 from recbole_pane.assembly.layering import as_parent
-from recbole_pane.data.shard import Shard
 from recbole_pane.errors import PaneError
-from recbole_pane.evaluation.evaluator import adapt_stock_trainer
+from recbole_pane.evaluation.evaluator import adapt_stock_trainer, are_ours
 from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import stock_trainer
+from recbole_pane.nn.division import UNDIVIDED
+from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader
-from recbole_pane.settings.schema import ProtocolSettings
+from recbole_pane.settings.schema import EvaluationSettings, ProtocolSettings, TrainingSettings
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.memory import check_memory
+from recbole_pane.training.optimiser import ADAMS
 from recbole_pane.training.trainer import PaneTrainer
 
 
@@ -46,8 +48,12 @@ def load_dataset(config: Config) -> Dataset:
     return dataset
 
 
-def split(dataset: Dataset) -> list[Dataset]:
+def split(dataset: Dataset, workers: Shard | None = None) -> list[Dataset]:
+    """The three parts. Where `workers` can divide the job, each gets only its own users."""
+    is_shared = workers is not None and workers.count > 1
     try:
+        if is_shared and isinstance(dataset, SignedDataset) and _can_divide(dataset.config):
+            return dataset.build(workers)
         return dataset.build()
     except ValueError as error:
         raise _refusal(error) from error
@@ -57,6 +63,18 @@ def _refusal(error: ValueError) -> PaneError:
     if isinstance(error, PaneError):
         return PaneError(error.for_command_line)
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
+
+
+def _can_divide(config: Config) -> bool:
+    model = config.model_class
+    if not (issubclass(model, Hooks) and model.divides_users(model.settings_class.read(config))):
+        return False
+    training = TrainingSettings.read(config)
+    evaluation = EvaluationSettings.read(config)
+    metrics = [*evaluation.metric_names, evaluation.valid_metric.lower().partition("@")[0]]
+    ranks_all_items = set(config["eval_args"]["mode"].values()) == {"full"}
+    is_plain_adam = training.learner.lower() in ADAMS and not training.clip_grad_norm
+    return ranks_all_items and are_ours(metrics) and is_plain_adam
 
 
 def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
@@ -73,7 +91,8 @@ def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
 
 def build_model(config: Config, train: Dataset) -> nn.Module:
     check_memory(config, train)
-    init_seed(config["seed"], config["reproducibility"])
+    division = train.division if isinstance(train, SignedDataset) else UNDIVIDED
+    init_seed(division.own_seed(config["seed"]), config["reproducibility"])
     return config.model_class(config, train).to(config["device"])
 
 

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import replace
 from logging import getLogger
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
@@ -26,8 +27,11 @@ from recbole_pane.data.signs import (
 )
 from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
+from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.pattern import contains, pair_keys
 from recbole_pane.protocol.columnar import ColumnarDataset
+from recbole_pane.ranking.divided import all_rows
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.schema import ProtocolSettings
 
@@ -48,8 +52,11 @@ class SignedDataset(ColumnarDataset):
         train_rows: The same of the training part.
         masked: What the part's evaluation hides.
         thresholds: What gave the ratings their signs.
+        division: Which users this worker holds, where the workers have divided them.
     """
 
+    division = UNDIVIDED
+    _all_users: pa.Array | None = None  # their ids, where this worker has only some
     part: int
     thresholds: Thresholds | None
     rows: Interactions
@@ -152,19 +159,49 @@ class SignedDataset(ColumnarDataset):
                 return Counter(columns[field].long().numpy())
         return super().counter(field)
 
-    def build(self) -> list[Self]:
-        """The training, validation and test parts."""
+    def build(self, workers: Shard | None = None) -> list[Self]:
+        """The training, validation and test parts.
+
+        Args:
+            workers: If given, the parts have only this worker's users, numbered from 0.
+        """
         self._change_feat_format()
-        parts = self.parts(self._assign())
+        parts = self.parts(self._assign(), workers)
         for line in parts[TRAIN].describe(parts):
             logger.info(line)
         return parts
 
-    def parts(self, assigned: Tensor) -> list[Self]:
-        """The three parts, given the number of each row's part."""
+    def parts(self, assigned: Tensor, workers: Shard | None = None) -> list[Self]:
+        """The three parts, given the number of each row's part, and `workers` as for `build`."""
         self._change_feat_format()
+        self.thresholds = self._settle_thresholds(assigned == TRAIN)
+        if workers is None:
+            return self._parts(assigned)
+        users = self.inter_feat[self.uid_field]
+        work = users.bincount(minlength=self.user_num) + NODE_WORK
+        division = Division.balanced(work, workers, self.config["device"])
+        if not division.is_divided:
+            return self._parts(assigned)
+        logger.info("The users are divided among %d workers.", workers.count)
+        own = ((users >= division.users.start) & (users < division.users.stop)).nonzero()[:, 0]
+        return self._of_own_users(own, division)._parts(assigned[own])
+
+    def _of_own_users(self, index: Tensor, division: Division) -> Self:
+        users = division.users
+        own = self.copy(_take(self.inter_feat, index))
+        own.inter_feat[self.uid_field] -= users.start
+        own.division = division
+        own.weights = None if self.weights is None else self.weights[index]
+        own.times = None if self.times is None else self.times[index]
+        own._all_users = self.names(self.uid_field)
+        names = self.field2id_token[self.uid_field][users.start : users.stop].copy()
+        own.field2id_token = self.field2id_token | {self.uid_field: names}
+        # Training looks up no id, and a dictionary of them all is large.
+        own.field2token_id = {}
+        return own
+
+    def _parts(self, assigned: Tensor) -> list[Self]:
         indices = [(assigned == part).nonzero()[:, 0] for part in (TRAIN, VALID, TEST)]
-        self.thresholds = self._settle_thresholds(indices[TRAIN])
         train = self._part(TRAIN, indices[TRAIN], None)
         valid = self._part(VALID, indices[VALID], train.masked)
         known = train.masked
@@ -201,13 +238,13 @@ class SignedDataset(ColumnarDataset):
             raise PaneError(f"eval_args: order TO needs a {self.time_field!r} column.")
         return self.times.argsort(stable=True)
 
-    def _settle_thresholds(self, train_index: Tensor) -> Thresholds | None:
-        if not len(train_index):
+    def _settle_thresholds(self, is_train: Tensor) -> Thresholds | None:
+        if not is_train.any():
             raise PaneError("The training part is empty.")
         if self.needs.predicts_ratings or not self._needs_ratings:
             return None
         protocol = self.protocol
-        ratings = self.inter_feat[self.rating_field][train_index].numpy()
+        ratings = self.inter_feat[self.rating_field].numpy()[is_train.numpy()]
         thresholds = Thresholds.settle(
             ratings, protocol.like_threshold, protocol.dislike_threshold, protocol.seen_rating
         )
@@ -271,6 +308,22 @@ class SignedDataset(ColumnarDataset):
         dataset.masked = dataset.rows.masked
         return dataset
 
+    def identity(self) -> dict[str, Any]:
+        """What a model file records of its training rows and their ids, over all the workers."""
+        users = self.names(self.uid_field) if self._all_users is None else self._all_users
+        rows = all_rows(self.numbered_in_full(replace(self.rows, times=None)), self.division)
+        return {
+            "users": users,
+            "items": self.names(self.iid_field),
+            "fingerprint": rows.fingerprint(),
+        }
+
+    def numbered_in_full(self, rows: Interactions) -> Interactions:
+        """This worker's `rows`, with each user's number among those of all the workers."""
+        if not self.division.is_divided:
+            return rows
+        return replace(rows, users=rows.users + self.division.users.start)
+
     def describe(self, parts: list[Self]) -> list[str]:
         """The protocol in force, what the model learns from, and each part's counts."""
         if self.needs.predicts_ratings:
@@ -287,7 +340,10 @@ class SignedDataset(ColumnarDataset):
             lines = ["Protocol: RecBole's stock one. Every held-out rating is a hit."]
         for name, part in zip(("train", "valid", "test"), parts, strict=True):
             has_signs = self.thresholds and (self.protocol.signed or part.part == TRAIN)
-            counts = describe_signs(part.rows.signs.numpy()) if has_signs else f"{len(part):,} rows"
+            if has_signs:
+                counts = describe_signs(self.division.concatenate(part.rows.signs).numpy())
+            else:
+                counts = f"{self.division.total(len(part)):,} rows"
             lines.append(f"{name}: {counts}")
         return lines
 
