@@ -43,7 +43,16 @@ setup(
     ],
     extras_require={
         "serve": SERVE,
-        "dev": ["pytest>=8", "ruff", "mypy", "types-PyYAML", "polars", "httpx", *SERVE],
+        "dev": [
+            "pytest>=8",
+            "pytest-xdist",
+            "ruff",
+            "mypy",
+            "types-PyYAML",
+            "polars",
+            "httpx",
+            *SERVE,
+        ],
         "benchmark": ["implicit", "torch-geometric"],
     },
     entry_points={

@@ -60,9 +60,8 @@ def top_item_disliked(model, label, lowest, users=None, history=None):
     )
     ranks = watched.merge(before).merge(after, on=["user_id", "item_id"], suffixes=("", "_after"))
     change = ranks["rank_after"] - (ranks["rank"] - 1)
-    print(
-        f"top item disliked, {label}: {(change < 0).mean():.1%} rise, {(change > 0).mean():.1%} fall"
-    )
+    print(f"top item disliked, {label}: {change.lt(0).mean():.1%} rise", end=", ")
+    print(f"{change.gt(0).mean():.1%} fall")
 
 
 def main():

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from recbole_pane.models.lightgcn import LightGCN
     from recbole_pane.models.panegnn import PANEGNN
     from recbole_pane.models.panegnn_settings import PANEGNNSettings
+    from recbole_pane.serving.contents import ModelInfo
+    from recbole_pane.serving.evaluation import Evaluation
+    from recbole_pane.serving.explanation import Explanation
     from recbole_pane.serving.rating_predictor import RatingPredictor
     from recbole_pane.serving.recommender import Recommender
     from recbole_pane.settings.schema import EmbeddingSettings, Settings
@@ -42,6 +45,9 @@ _HOMES = {
     "load_data_and_model": "assembly.reopen",
     "Recommender": "serving.recommender",
     "RatingPredictor": "serving.rating_predictor",
+    "Evaluation": "serving.evaluation",
+    "Explanation": "serving.explanation",
+    "ModelInfo": "serving.contents",
     "PANEGNN": "models.panegnn",
     "PANEGNNSettings": "models.panegnn_settings",
     "LightGCN": "models.lightgcn",
@@ -53,10 +59,10 @@ _HOMES = {
     "Interactions": "data.interactions",
 }
 __all__ = [
-    "PANEGNN", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Interactions", "LightGCN",
-    "PANEGNNSettings", "PaneError", "PaneModel", "RatingPredictor", "Recommender", "RunResult",
-    "ScoringModel", "Settings", "TuneResult", "compare", "fetch_dataset", "fit", "import_ratings",
-    "load_data_and_model", "run", "tune",
+    "PANEGNN", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Evaluation", "Explanation",
+    "Interactions", "LightGCN", "ModelInfo", "PANEGNNSettings", "PaneError", "PaneModel",
+    "RatingPredictor", "Recommender", "RunResult", "ScoringModel", "Settings", "TuneResult",
+    "compare", "fetch_dataset", "fit", "import_ratings", "load_data_and_model", "run", "tune",
 ]  # fmt: skip
 __version__ = VERSION
 

@@ -1,4 +1,8 @@
 import logging
+import os
+
+# Threads that spin while they wait are very slow when other tests share the cores.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 import pytest
 import torch

@@ -1,17 +1,16 @@
 import pytest
 import torch
 from helpers import assert_close, dense_adjacency, dense_propagation, random_graph
-from recbole_pane.nn.baselines.ease import ease_weights
-from recbole_pane.nn.baselines.kmeans import prototypes
 from torch.nn.functional import softplus
 
 from recbole_pane.nn import blocks
+from recbole_pane.nn.ease import ease_weights
+from recbole_pane.nn.kmeans import prototypes
 from recbole_pane.nn.layers import dropout, unit
 from recbole_pane.nn.losses.sampled_softmax import SampledPartition
 from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
 from recbole_pane.nn.losses.softmax import log_partition
 from recbole_pane.nn.sparse.spectral import singular_vectors
-from recbole_pane.ranking.rule import Filter, Scores, Vectors
 
 
 def assert_matches(ours, reference, shapes, device, tolerance=1e-5):
@@ -151,16 +150,6 @@ def test_top_k(device, n_items, k):
     values, items = blocks.top_k(scores, k)
     assert torch.equal(values, scores.topk(k).values)
     assert torch.equal(scores.gather(1, items), values)
-
-
-@pytest.mark.parametrize("gamma", [0.0, 1.0, 8.0])
-def test_filtered_items_come_last_and_keep_their_order(device, gamma):
-    users, items = (Vectors(*torch.randn(2, n, 6, device=device)) for n in (20, 50))
-    scores = Scores(users, items)
-    p = scores.disinterest.double().sigmoid()
-    plain = scores.interest.double() + gamma * (-p).log1p()
-    order = scores.ranking(Filter(gamma, 0.6, calibrated=True)).argsort(descending=True)
-    assert torch.equal(order, (plain - 1e6 * (p >= 0.6)).argsort(descending=True))
 
 
 @pytest.mark.parametrize("rate", [0.3, 0.5])

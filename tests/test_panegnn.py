@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy, logsigmoid, normalize
 
 import recbole_pane
 from recbole_pane.models import panegnn_objective
+from recbole_pane.nn.losses.sampling import UnratedSampler
 from recbole_pane.nn.pane.disinterest import distorted
 
 
@@ -47,7 +48,7 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
         return (factors * scores(x))[:, None] - (x[u][:, None] * x[j]).sum(2), 0.05 * norms
 
     if settings.interest_loss == "softmax":
-        logits = normalize(z[:n_users]) @ normalize(z[n_users + 1 :]).T / settings.temperature
+        logits = normalize(z[:n_users]) @ normalize(z[n_users + 1 :]).T / model.temperature
         signed = likes + settings.dislike_weight * dislikes
         activity = signed.sum(1, keepdim=True).clamp(min=1)
         w = signed * activity**-settings.activity_power
@@ -60,10 +61,18 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
     else:
         margins, penalty = against_unrated(z, torch.where(disliked, 3.0, 1.0))
         loss = -logsigmoid(margins).sum() + penalty
-    if settings.disinterest_loss == "logistic":
+    if settings.disinterest_loss != "bpr":
         bias = weights["disinterest.bias"]
-        p = (scores(v) + bias[u] + bias[i + n_users]).sigmoid()
-        loss += binary_cross_entropy(p, disliked.double())
+        t = scores(v) + bias[u] + bias[i + n_users]
+        if settings.disinterest_loss == "logistic":
+            loss += binary_cross_entropy(t.sigmoid(), disliked.double())
+        else:
+            stars = torch.zeros_like(likes, dtype=torch.long)
+            stars[rows.users, rows.items] = rows.ratings.long()
+            odds = (rows.ratings.long().bincount().cumsum(0).double() / len(rows)).logit()
+            cuts = (1.4 * (odds - odds[3])).clamp(-30, 30)
+            at_or_below = (t[:, None] + cuts).sigmoid()
+            loss -= at_or_below.diff().gather(1, stars[u, i, None] - 1).log().mean()
         loss += (table.square().sum() + 2 * bias.square().sum()) / len(rows)
     else:
         margins, penalty = against_unrated(v, torch.where(disliked, 1.0, 3.0))
@@ -80,6 +89,7 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
         {},
         {"saturation": 0, "activity_power": 0},
         {"train_batch_size": 200},
+        {"disinterest_loss": "logistic", "dense_size": None},
         {"recipe": "paper"},
         {"recipe": "paper", "disinterest_loss": "logistic"},
         {"disinterest_loss": "bpr"},
@@ -100,7 +110,7 @@ def test_loss_and_gradients_match_a_dense_reference(toy, device, monkeypatch, se
         monkeypatch.setattr(owner, name, recording)
 
     spy(panegnn_objective, "contrast_views", lambda given, _: [g.cpu().long() for g in given[2]])
-    spy(model.objective, "draw_unrated", lambda _, graph: graph and graph.items.cpu().view(-1, 40))
+    spy(UnratedSampler, "draw", lambda _, items: items.cpu())
     batch = next(iter(loaders.train))
     loss = model.calculate_loss(batch)
     loss.backward()
@@ -110,7 +120,7 @@ def test_loss_and_gradients_match_a_dense_reference(toy, device, monkeypatch, se
         columns = [batch[name].cpu() for name in ("user_id", "item_id", "disliked")]
     weights = {n: p.detach().cpu().double().requires_grad_() for n, p in model.named_parameters()}
     wanted = reference_loss(
-        model, weights, rows, columns, drawn["draw_unrated"], drawn["contrast_views"]
+        model, weights, rows, columns, drawn.get("draw"), drawn["contrast_views"]
     )
     wanted.backward()
     assert_close(loss, wanted)
@@ -136,10 +146,10 @@ def test_it_is_a_lightgcn_that_learns_taste_and_dislikes(toy, device):
 
 
 def test_the_sampled_softmax_learns_as_well(toy, device):
-    settings = toy | {"epochs": 30, "use_gpu": device.type == "cuda", "softmax_samples": 20}
+    settings = toy | {"epochs": 30, "use_gpu": device.type == "cuda"}
     exact, sampled = (
-        recbole_pane.run("PANEGNN", "toy", softmax=kind, **settings)["best_valid_score"]
-        for kind in ("exact", "sampled")
+        recbole_pane.run("PANEGNN", "toy", **kind, **settings)["best_valid_score"]
+        for kind in ({"softmax": "exact"}, {"softmax": "sampled", "softmax_samples": 20})
     )
     assert sampled == pytest.approx(exact, rel=0.1)
 
@@ -159,7 +169,7 @@ def test_the_filter_shows_fewer_dislikes_than_variant_d(toy):
 def test_variants_leave_parts_out(toy, variant, parts):
     model = trained(toy, variant=variant)[0].model
     assert {name.split(".")[0] for name in model.state_dict()} == parts
-    assert model.filter.delta is None
+    assert model.rule.delta is None
     assert not hasattr(model, "distorted")
 
 
@@ -200,3 +210,10 @@ def test_data_with_hardly_any_dislikes_trains(ratings, tmp_path, recipe, n_disli
     )
     assert result["test_result"]["ndcg@10"] > 0
     assert "NaN" not in (tmp_path / "r.json").read_text()
+
+
+def test_with_no_dislikes_the_disinterest_branch_is_not_built(ratings, tmp_path):
+    settings = write_dataset(tmp_path, "log", ratings.drop(columns="rating"))
+    model = trained(settings, dataset="log", epochs=2)[0].model
+    assert {name.split(".")[0] for name in model.state_dict()} == {"interest"}
+    assert model.scorer.users.disinterest is None

@@ -220,11 +220,11 @@ def test_epochs_after_the_last_check_count_and_do_not_disturb_a_resumed_run(toy)
 def test_a_failed_write_leaves_the_old_file(monkeypatch):
     storage.write_model_file("m.npz", {"value": 1})
 
-    def fail(file, **_):
+    def fail(file, *_, **__):
         file.write(b"half")
         raise OSError("disk full")
 
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
     with pytest.raises(OSError, match="disk full"):
         storage.write_model_file("m.npz", {"value": 2})
     assert storage.read_model_file("m.npz") == {"value": 1}

@@ -17,7 +17,6 @@ RULE = {
     "neighbour_weight": 3,
     "prior_strength": 2,
     "popularity_weight": 0.2,
-    "recency_weight": 0.3,
     "trend_weight": 0.5,
 }
 

@@ -43,8 +43,8 @@ def load_dataset(config: Config) -> Dataset:
     is_split_by_time = config["eval_args"]["order"] == "TO" and not config["benchmark_filename"]
     if is_split_by_time and dataset.time_field in dataset.inter_feat:
         # RecBole rounds the times to float32 before it sorts, but keeps the order of ties.
-        dataset.inter_feat.sort_values(dataset.time_field, kind="stable", inplace=True)
-        dataset.inter_feat.reset_index(drop=True, inplace=True)
+        table = dataset.inter_feat.sort_values(dataset.time_field, kind="stable")
+        dataset.inter_feat = table.reset_index(drop=True)
     return dataset
 
 

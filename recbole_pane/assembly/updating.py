@@ -59,18 +59,18 @@ def update_contents(
 
     _prepare_for_warm_start(config)
     trainer = build_trainer(config, train)
-    old_numbers = [
+    users, items = (
         torch.from_numpy(ids.numbers(record[side].to_pylist()))
         for ids, side in zip(old_ids, ("users", "items"), strict=True)
-    ]
-    is_whole = _copy_weights(trainer.model, contents["state_dict"], *old_numbers, len(old_ids[0]))
+    )
+    is_whole = _copy_weights(trainer.model, contents["state_dict"], users, items, len(old_ids[0]))
     trainer.hooks.rule = Rule(**contents["other_parameter"]["ranker"]["rule"])
     n_changed = abs(len(frame) - len(stored)) if ratings is None else len(ratings.frame)
     new_share = min(1.0, n_changed / len(frame)) if is_whole else 1.0
     n_epochs = _FEWEST_EPOCHS + round(_EPOCHS_IF_ALL_IS_NEW * new_share)
     trainer.run_epochs(training_loader(config, train), range(min(n_epochs, trainer.epochs)))
 
-    n_users, n_items = (int((numbers[1:] == UNKNOWN).sum()) for numbers in old_numbers)
+    n_users, n_items = (int((numbers[1:] == UNKNOWN).sum()) for numbers in (users, items))
     logger.info(
         "Updated: %s rows, with %d new users and %d new items.", f"{len(frame):,}", n_users, n_items
     )

@@ -72,5 +72,5 @@ def log_verdict(trainer: PaneTrainer, figures: list[Figure]) -> None:
             )
         logger.info("%s.", line)
     verdicts = [figure["beats_popularity"] for figure in figures if "popularity" in figure]
-    if verdicts and not any(verdicts):
+    if verdicts and not any(verdicts) and trainer.config["model"] != "Pop":
         logger.warning("On these rows, the model is no better than listing the most liked items.")

@@ -37,7 +37,7 @@ def job_identity(job: Job, data: str, *more: object) -> str:
     }
     versions = [recbole.__version__, torch.__version__]
     classes = [_class_digest(each) for each in config.model_class.__mro__]
-    described = [settings, versions, _package_digest(), classes, data, more]
+    described = [settings, job.controls, versions, _package_digest(), classes, data, more]
     text = json.dumps(described, sort_keys=True, default=repr)
     return _digest(text.encode())[:16]
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from recbole.config import Config
 from recbole.data.dataset import Dataset
@@ -25,12 +25,27 @@ PROTOCOL_SETTINGS = {
 }
 
 
+class Controls(NamedTuple):
+    """What a comparison can do to any model, to show what PANE-GNN itself adds."""
+
+    all_ratings: bool = False  # it trains on every rating as a like
+    bias_filter: bool = False  # it ranks by our rule, with dislikes predicted from biases
+
+    @property
+    def in_force(self) -> dict[str, bool]:
+        return {name: True for name, is_on in self._asdict().items() if is_on}
+
+
+NO_CONTROLS = Controls()
+
+
 @dataclass(frozen=True)
 class Job:
     model: Model
     dataset: str
     shared: dict[str, Any]  # from config files, which may also hold other models' settings
     settings: dict[str, Any]
+    controls: Controls = NO_CONTROLS
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Job":
         return replace(self, settings={**self.settings, **settings})
@@ -57,6 +72,8 @@ class Job:
         parts = [copy.copy(part) for part in parts]
         for part in parts:
             part.config = config
+        if self.controls.all_ratings:
+            parts[0] = parts[0].with_all_as_likes()
         loaders = make_loaders(config, parts)
         return build_trainer(config, loaders.train.dataset), loaders
 

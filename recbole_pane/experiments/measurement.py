@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,10 +11,13 @@ import psutil
 import pyarrow as pa
 import torch
 from recbole.data.dataset import Dataset
+from recbole.trainer import Trainer
 
 from recbole_pane.allocator import release_freed_memory
+from recbole_pane.assembly.session import Loaders
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
+from recbole_pane.experiments.bias_filtered import BiasFiltered
 from recbole_pane.experiments.job import Job
 from recbole_pane.models.hooks import Hooks, hooks_of
 from recbole_pane.protocol.eval_loaders import RankingLoader
@@ -34,21 +37,50 @@ def measure_run(job: Job, parts: list[Dataset], threads: int | None = None) -> d
     with _peak_memory(job.config()["device"]) as peak:
         start = time.perf_counter()
         trainer, loaders = job.trainer(parts)
-        _, valid_result = trainer.fit(
-            loaders.train,
-            loaders.valid,
-            verbose=False,
-            saved=not isinstance(trainer, PaneTrainer),
-            callback_fn=lambda _, score: curve.append([time.perf_counter() - start, score]),
-        )
+
+        def fit() -> dict[str, float] | None:
+            return trainer.fit(
+                loaders.train,
+                loaders.valid,
+                verbose=False,
+                saved=not isinstance(trainer, PaneTrainer),
+                callback_fn=lambda _, score: curve.append([time.perf_counter() - start, score]),
+            )[1]
+
+        control = BiasFiltered(trainer, parts[0]) if job.controls.bias_filter else None
+        valid_result = _fit_with(control, trainer, fit, loaders, parts) if control else fit()
         trained = time.perf_counter()
-        result = trainer.evaluate(loaders.test)
+        evaluator = EvaluatingTrainer(trainer.config, control or trainer.model)
+        if control and loaders.test:
+            result = evaluator.measure(loaders.test)
+        else:
+            result = trainer.evaluate(loaders.test)
         seconds = {"train_seconds": trained - start, "test_seconds": time.perf_counter() - trained}
     record = {"test": result, "valid": valid_result, "curve": curve}
     record["costs"] = seconds | {"memory_mb": peak[0] / 1e6}
     if result and isinstance(loaders.test, RankingLoader):
-        record |= _details(EvaluatingTrainer(trainer.config, trainer.model), loaders.test)
+        record |= _details(evaluator, loaders.test)
     return record
+
+
+def _fit_with(
+    control: BiasFiltered,
+    trainer: Trainer,
+    fit: Callable[[], dict[str, float] | None],
+    loaders: Loaders,
+    parts: list[Dataset],
+) -> dict[str, float] | None:
+    """The control's rule is chosen before the model has trained on any validation row."""
+    if trainer.config["refit"]:
+        trainer.before_refit = lambda: control.choose_rule(loaders.valid)
+        result = fit()
+        control.take_rows(parts[0].with_valid(parts[1]))
+        return result
+    result = fit()
+    if not isinstance(trainer, PaneTrainer):
+        trainer.evaluate(loaders.valid)  # which takes RecBole's trainers back to their best epoch
+    control.choose_rule(loaders.valid)
+    return result
 
 
 def _details(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, Any]:

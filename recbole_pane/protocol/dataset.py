@@ -21,6 +21,7 @@ from recbole_pane.data.repeats import superseded
 from recbole_pane.data.signs import (
     DISLIKE,
     LIKE,
+    SEEN,
     Thresholds,
     describe_scale,
     describe_signs,
@@ -57,6 +58,7 @@ class SignedDataset(ColumnarDataset):
 
     division = UNDIVIDED
     _all_users: pa.Array | None = None  # their ids, where this worker has only some
+    _are_all_likes = False
     part: int
     thresholds: Thresholds | None
     rows: Interactions
@@ -300,6 +302,17 @@ class SignedDataset(ColumnarDataset):
             rows = replace(
                 rows, signs=torch.from_numpy(self.thresholds.signs(rows.ratings.numpy()))
             )
+        return self._training_on(rows)
+
+    def with_all_as_likes(self) -> Self:
+        """This training part, for a model that is to count every rating as a like."""
+        blind = self.copy(self.inter_feat)
+        blind._are_all_likes = True
+        return blind._training_on(self.rows)
+
+    def _training_on(self, rows: Interactions) -> Self:
+        if self._are_all_likes:
+            rows = replace(rows, signs=rows.signs.masked_fill(rows.signs != SEEN, LIKE))
         columns = {self.uid_field: rows.users.long(), self.iid_field: rows.items.long()}
         dataset = self._holding(
             TRAIN, Interaction(columns | {self.rating_field: rows.ratings}), rows

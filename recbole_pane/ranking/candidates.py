@@ -12,6 +12,7 @@ from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.metrics import Hits, per_user
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule, Terms
+from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 
 _CANDIDATES = 100  # besides k
@@ -32,7 +33,7 @@ class Yardstick(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    scorer: PaneScorer
+    scorer: Scorer
     items: Tensor
     is_hidden: Tensor
     terms: Terms
@@ -43,7 +44,6 @@ class Candidates:
     def of(cls, ranker: Ranker, held_out: HeldOut, yardstick: Yardstick) -> Self:
         """Each user's best items under the ranker's rule, with every term that a rule can weigh."""
         scorer = ranker.scorer
-        assert isinstance(scorer, PaneScorer)
         users = held_out.users
         length = min(yardstick.k + _CANDIDATES, scorer.n_items)
         lists = ranker.top(users, length, Mask.of(held_out.masked, users))
@@ -58,16 +58,16 @@ class Candidates:
         }
         hits = Hits.of(held_out, users, lists.items)
         # Larger than any difference between two scores, and small enough to keep their order.
-        whole = Terms(**terms, span=1e3)
+        whole = replace(Terms(**terms), span=1e3)
         return cls(scorer, lists.items, lists.scores == -torch.inf, whole, hits, yardstick)
 
     def judge(self, rule: Rule) -> Tensor:
         """The yardstick for each user."""
         terms = self.terms
         if rule.trend_weight:
-            terms = replace(
-                terms, trend=self.scorer.catalogue.trend(rule.trend_half_life)[self.items]
-            )
+            assert isinstance(self.scorer, PaneScorer)
+            trend = self.scorer.catalogue.trend(rule.trend_half_life)
+            terms = replace(terms, trend=trend[self.items])
         scores = rule.apply(terms).total.masked_fill(self.is_hidden, -torch.inf)
         places = scores.topk(self.yardstick.k).indices
         hits = self.hits

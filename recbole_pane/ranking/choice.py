@@ -21,8 +21,9 @@ from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 
+DEFAULT_GAMMA = 1.5
 DEFAULTS: dict[str, float | None] = {
-    "gamma": 1.5,
+    "gamma": DEFAULT_GAMMA,
     "delta": None,
     "neighbour_weight": 2.8,
     "prior_strength": 0.25,
@@ -80,20 +81,11 @@ def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) 
         rule = replace(rule, neighbour_weight=_neighbour_weight(ranker, validation.held_out))
     earlier, later = split_in_time(scorer, validation.held_out)
     yardstick = validation.yardstick
-    if "gamma" in names and yardstick.metric not in SIGNED_TOP_K_METRICS:
-        rule = replace(rule, gamma=_GAMMA_FOR_LIKES_ALONE)
     held_out = earlier or validation.held_out
-    lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
-    if "gamma" in names:
-        rule = _improved(rule, {"gamma"}, lists)
-    if "gamma" in names and rule.gamma > _GAMMA_WITHIN_REACH:
-        lists = [Candidates.of(Ranker(scorer, rule), held_out, yardstick)]
-        rule = _improved(rule, {"gamma"}, lists)
-    for name in ("popularity_weight", "delta"):
-        rule = _improved(rule, {name}.intersection(names), lists)
+    rule, candidates = choose_filter(Ranker(scorer, rule), names, held_out, yardstick)
     if "prior_strength" in names:
-        lists.append(newcomer_candidates(scorer, rule, held_out, yardstick, validation.seed))
-        rule = _improved(rule, {"prior_strength"}, lists)
+        newcomers = newcomer_candidates(scorer, rule, held_out, yardstick, validation.seed)
+        rule = _improved(rule, {"prior_strength"}, [candidates, newcomers])
     if later is None:
         return rule
     for_the_future: dict[str, Any] = {n: value for n, value in TIME_DEFAULTS.items() if n in names}
@@ -101,6 +93,23 @@ def choose_rule(ranker: Ranker, names: Collection[str], validation: Validation) 
     lists = [Candidates.of(Ranker(scorer, rule), later, yardstick)]
     rule = _improved(rule, {"trend_weight", "trend_half_life"}.intersection(names), lists)
     return _improved(rule, {"personal_limit"}.intersection(names), lists)
+
+
+def choose_filter(
+    ranker: Ranker, names: Collection[str], held_out: HeldOut, yardstick: Yardstick
+) -> tuple[Rule, Candidates]:
+    """γ, ρ and δ, which any scorer can take, and the lists on which they were chosen."""
+    rule = ranker.rule
+    if "gamma" in names and yardstick.metric not in SIGNED_TOP_K_METRICS:
+        rule = replace(rule, gamma=_GAMMA_FOR_LIKES_ALONE)
+    candidates = Candidates.of(Ranker(ranker.scorer, rule), held_out, yardstick)
+    rule = _improved(rule, {"gamma"}.intersection(names), [candidates])
+    if "gamma" in names and rule.gamma > _GAMMA_WITHIN_REACH:
+        candidates = Candidates.of(Ranker(ranker.scorer, rule), held_out, yardstick)
+        rule = _improved(rule, {"gamma"}, [candidates])
+    for name in ("popularity_weight", "delta"):
+        rule = _improved(rule, {name}.intersection(names), [candidates])
+    return rule, candidates
 
 
 def without_time(rule: Rule) -> Rule:

@@ -115,7 +115,7 @@ def _tile(
 
 
 @compiled()
-def _address(array: np.ndarray, row: int) -> int:
+def _address(array: np.ndarray, row: int) -> np.int64:
     return np.int64(array.ctypes.data) + row * array.strides[0]
 
 
@@ -127,7 +127,7 @@ def _multiply(thread: int, n_threads: int, arrays: Arrays) -> None:
         for group in range(len(users)):
             row = group * _TILE_USERS
             for tile in range(start, min(start + _TILES_IN_CACHE, end)):
-                _tile(
+                _tile(  # type: ignore[call-arg]
                     _address(users, group),
                     _address(items, tile),
                     _address(scales, row),

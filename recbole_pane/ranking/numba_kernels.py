@@ -25,7 +25,7 @@ def _sparse(matrix: SparseMatrix) -> Arrays:
 def _sum_residuals(
     row: int, rated: Arrays, kernel: Arrays, sums: np.ndarray, touched: np.ndarray
 ) -> int:
-    """Adds Σ K·r and Σ K to each item's row of `sums`, and lists the items that may have got any."""
+    """Adds Σ K·r and Σ K to each item's row of `sums`, and lists the items that it reached."""
     offsets, items, residuals = rated
     starts, targets, weights = kernel
     # A busy user reaches most items, and listing them all is quicker than noting each.
@@ -148,8 +148,9 @@ def search_under_bounds(
 ) -> TopLists:
     """Each user's best k, from the exact scores of only those items whose bound is high enough."""
     scores = torch.full((residuals.n_rows, k), -torch.inf)
-    lists = TopLists(scores, torch.zeros_like(scores, dtype=torch.long), torch.zeros_like(scores))
-    arrays = as_arrays(*dense, *lists)
+    items = torch.zeros_like(scores, dtype=torch.long)
+    disinterest = torch.zeros_like(scores)
+    arrays = as_arrays(*dense, scores, items, disinterest)
     rule = np.array(weights, np.float32)
     launch(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
-    return lists
+    return TopLists(scores, items, disinterest)

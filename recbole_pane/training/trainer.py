@@ -67,6 +67,8 @@ class PaneTrainer(EvaluatingTrainer):
         self.progress = Progress()
         self.train_loss_dict: dict[int, float] = {}
         self.show_progress = False
+        # Called by `fit` while the validation rows are still unseen.
+        self.before_refit: Callable[[], None] = lambda: None
         self._reporter = Reporter(self.wandblogger)
         self._best: dict[str, Any] | None = None
         self._resumed: dict[str, Any] = {}
@@ -119,6 +121,7 @@ class PaneTrainer(EvaluatingTrainer):
         result = self.measure(valid) if valid else None
         is_refitted = bool(self.settings.refit) and isinstance(valid_part, SignedDataset)
         if is_refitted:
+            self.before_refit()
             self.refit(train_data.dataset.with_valid(valid_part))
         contents = self.finish()
         if self._writer:
@@ -226,7 +229,7 @@ class PaneTrainer(EvaluatingTrainer):
                 self._reporter.say(validation.describe_rule(ranker))
         return {
             "state_dict": self.model.state_dict(),
-            "other_parameter": self.model.other_parameter(),
+            "other_parameter": self.model.other_parameter(),  # type: ignore[operator]
         }
 
     def runner(self, loader: Any) -> EpochRunner:

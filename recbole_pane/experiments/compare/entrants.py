@@ -9,8 +9,8 @@ from recbole.config import Config
 from recbole.utils import EvaluatorType
 
 from recbole_pane.errors import PaneError
-from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Job
-from recbole_pane.settings.checks import check_names
+from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Controls, Job
+from recbole_pane.settings.checks import check_names, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.parsing import parse_value
 
@@ -52,6 +52,7 @@ def read_entrants(
     """
     from_files = file_settings(config_files)
     entries = _entries(models)
+    controls = [_take_controls(own) for _, own in entries]
     bare = [Job(own.pop("model"), dataset, from_files | dict(settings), own) for _, own in entries]
     known_to_any = frozenset().union(*(job.known for job in bare))
     check_names("This comparison", [*from_files, *settings, *vary], known_to_any)
@@ -63,13 +64,13 @@ def read_entrants(
         if name != "embedding_size" and not all(name in job.known for job in bare)
     }
     entrants = []
-    for (label, own), job in zip(entries, bare, strict=True):
+    for (label, own), job, control in zip(entries, bare, controls, strict=True):
         _check_not_protocol(label, own)
         shared = {name: value for name, value in settings.items() if name in job.known}
         partly_shared = {name: value for name, value in for_some.items() if name in job.known}
-        entrant = Entrant(
-            label, Job(job.model, dataset, from_files, shared | own), partly_shared | own
-        )
+        controlled = Job(job.model, dataset, from_files, shared | own, control)
+        _check_controls(label, controlled)
+        entrant = Entrant(label, controlled, partly_shared | own)
         entrants += _varied(entrant, vary) or [entrant]
     _check_vary(vary, entrants)
     labels = {entrant.label for entrant in entrants}
@@ -104,6 +105,23 @@ def _entry(model: str | type) -> tuple[str, dict[str, Any]]:
             name, _, value = pair.partition("=")
             own[name] = parse_value(value)
     return match["label"] or model, own
+
+
+def _take_controls(own: dict[str, Any]) -> Controls:
+    switches = {name: own.pop(name) for name in Controls._fields if name in own}
+    for name, value in switches.items():
+        check_switch(name, value)
+    return Controls(**switches)
+
+
+def _check_controls(label: str, job: Job) -> None:
+    if not job.controls.in_force:
+        return
+    config = job.config()
+    if not config["signed"] or config["eval_type"] == EvaluatorType.VALUE:
+        raise PaneError(f"{label} has a control, which needs a ranking under the signed protocol.")
+    if job.controls.bias_filter and {"gamma", "delta"} <= job.known:
+        raise PaneError(f"{label} has a filter of its own, so it cannot take bias_filter.")
 
 
 def _check_not_protocol(label: str, own: Mapping[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Gives every model the same search, and says what each model was given."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from recbole_pane.experiments.compare.entrants import Entrant
 from recbole_pane.experiments.job import Job
@@ -18,7 +19,9 @@ def equal_sweep(job: Job, trials: int) -> Sweep | None:
         for name, dimension in default_space(job).items()
         if not name.endswith("embedding_size")
     }
-    return Sweep(job, space, "bayes", trials) if space else None
+    # The filter comes after training, so a model and its filtered control share one search.
+    unfiltered = replace(job, controls=job.controls._replace(bias_filter=False))
+    return Sweep(unfiltered, space, "bayes", trials) if space else None
 
 
 def describe_tuning(entrant: Entrant, n_trials: int | None) -> str:
@@ -52,6 +55,9 @@ def fairness_note(entrants: list[Entrant], tuning: Mapping[str, str]) -> str:
     ]
     if len({size for _, size in sizes}) > 1:
         sentences.append(f"Embedding sizes differ: {_grouped(sizes)}.")
+    controls = [(each, name) for each in entrants for name in each.job.controls.in_force]
+    if controls:
+        sentences.append(f"Controls: {_grouped(controls)}.")
     return " ".join(sentences)
 
 

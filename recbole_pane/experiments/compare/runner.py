@@ -53,7 +53,7 @@ class Runner:
         for run in runs:
             seeded = job.with_settings({"seed": run.seed})
             config = seeded.config()
-            self._outcome.settings[run] = plain_settings(config)
+            self._outcome.settings[run] = plain_settings(config) | job.controls.in_force
             path = self._folder / f"{config['model']}-{job_identity(seeded, data)}.npz"
             record = _kept_record(path)
             if record:

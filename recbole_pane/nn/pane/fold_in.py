@@ -45,7 +45,7 @@ class SoftmaxFit:
     Attributes:
         target: The weighted mean of each user's items.
         keys: The items of the softmax.
-        expected: For each user, as `log_partition` takes it.
+        expected: A column, with each user's as `log_partition` takes it.
         radius: The length of a user's vector.
     """
 

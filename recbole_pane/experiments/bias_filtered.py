@@ -1,0 +1,56 @@
+"""The control that puts a trained model under our ranking rule, with a filter of biases."""
+
+import torch
+from recbole.data.interaction import Interaction
+from recbole.trainer import Trainer
+from torch import Tensor
+
+from recbole_pane.models.base import ScoringModel
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.eval_loaders import AnyLoader, RankingLoader
+from recbole_pane.ranking import choice
+from recbole_pane.ranking.bias_filter import BiasFilterScorer
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.scorer import Scorer
+from recbole_pane.ranking.stage import Ranker
+from recbole_pane.settings.schema import EvaluationSettings
+from recbole_pane.training import validation
+
+_CHOSEN = ("gamma", "delta", "popularity_weight")
+
+
+class BiasFiltered(ScoringModel):
+    """Reads the weights of `trainer`'s model whenever it builds its scorer."""
+
+    rule = Rule(calibrated=True, gamma=choice.DEFAULT_GAMMA)
+
+    def __init__(self, trainer: Trainer, train: SignedDataset) -> None:
+        super().__init__(trainer.config, train)
+        self.baseline = trainer.model
+        self._evaluation = EvaluationSettings.read(trainer.config)
+
+    def choose_rule(self, valid: AnyLoader) -> None:
+        """As PANE-GNN's is chosen."""
+        if isinstance(valid, RankingLoader) and valid:
+            self.eval()
+            ranker = Ranker(self.scorer, self.rule)
+            yardstick = validation.yardstick(self._evaluation)
+            self.rule, _ = choice.choose_filter(ranker, _CHOSEN, valid.held_out, yardstick)
+
+    def take_rows(self, dataset: SignedDataset) -> bool:
+        self._know(dataset)
+        return True
+
+    def build_scorer(self) -> Scorer:
+        return BiasFilterScorer(self.known, self._baseline_scores)
+
+    @torch.no_grad()
+    def _baseline_scores(self, users: Tensor) -> Tensor:
+        batch = Interaction({self.USER_ID: users})
+        try:
+            scores = self.baseline.full_sort_predict(batch)
+        except NotImplementedError:  # RecBole's way of saying that a model scores only pairs
+            pairs = batch.repeat_interleave(self.n_items)
+            pairs[self.ITEM_ID] = torch.arange(self.n_items).to(users).repeat(len(users))
+            scores = self.baseline.predict(pairs)
+        return scores.to(users.device).float().view(len(users), self.n_items)
