@@ -35,25 +35,27 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="a CSV file with the columns user, item, rating and time")
     parser.add_argument("--like_threshold", type=float, default=3.5)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seen_weights", type=float, nargs="*", default=[])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    random = np.random.default_rng(arguments.seed)
     ratings = read_timed(arguments.file)
-    is_held_out = random.random(len(ratings)) < 0.2
-    log, decided = make_log(ratings[~is_held_out], arguments.like_threshold, random)
-    cases = {"views used": {}, "views ignored": {"events": {"view": "ignore"}}}
-    cases |= {f"seen_weight {weight}": {"seen_weight": weight} for weight in arguments.seen_weights}
-    for name, options in cases.items():
-        # The held-out rows are not the later ones, so time has no part in the ranking.
-        model = recbole_pane.fit(log, trend_weight=0, personal_limit=1, **options)
-        lists = model.recommend(unknown="popular")
-        scores = score_lists(lists, ratings[is_held_out], arguments.like_threshold, 10)
-        n_kept = int(model.model.history.rows.is_signed.sum())
-        print(
-            f"{name}: nDCG@10 {scores['ndcg']:.4f}, SignedNDCG@10 {scores['signedndcg']:.4f}; "
-            f"{n_kept:,} of {len(decided):,} purchases and thumbs-downs kept"
-        )
+    threshold = arguments.like_threshold
+    figures = []
+    for seed in arguments.seeds:
+        random = np.random.default_rng(seed)
+        is_held_out = random.random(len(ratings)) < 0.2
+        log, decided = make_log(ratings[~is_held_out], threshold, random)
+        for views in ("seen", "ignore"):
+            # The held-out rows are not the later ones, so time has no part in the ranking.
+            model = recbole_pane.fit(log, events={"view": views}, trend_weight=0, personal_limit=1)
+            row = {"views": views}
+            # In this log, a pair that was viewed is hardly ever held out.
+            for name, deny in (("all items", None), ("unviewed items", log[["user", "item"]])):
+                lists = model.recommend(decided["user"].unique(), deny=deny, unknown="popular")
+                row[name] = score_lists(lists, ratings[is_held_out], threshold, 10)["ndcg"]
+            row["verdicts lost"] = len(decided) - int(model.model.history.rows.is_signed.sum())
+            figures.append(row)
+    print("nDCG@10, the mean over the seeds")
+    print(pd.DataFrame(figures).groupby("views").mean().round(4).to_string())
 
 
 if __name__ == "__main__":

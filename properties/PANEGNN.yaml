@@ -7,7 +7,7 @@ train_neg_sample_args: ~        # the losses draw their own items
 # interest_loss: softmax
 temperature: auto               # τ; auto is 0.16, or 0.13 for a log with no dislikes
 dislike_weight: 0.3             # w: a dislike's weight beside a like's
-seen_weight: 0.1                # the same for an item that was only seen
+seen_weight: 0.05               # the same for an item that was only seen
 activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
 saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow

@@ -2,10 +2,12 @@
 
 import pandas as pd
 import pytest
+import torch
 from helpers import pairs_of, prepare, split, write_dataset
 
 import recbole_pane
 from recbole_pane.data.signs import SEEN
+from recbole_pane.data.splits import TRAIN, assign_for_fit
 
 EVENTS = {"purchase": "like", "hide": "dislike", "view": "seen"}
 QUICK = {"epochs": 2, "eval_step": 2, "use_gpu": False}
@@ -70,3 +72,15 @@ def test_a_baseline_scores_the_same_without_the_seen_rows(ratings, tmp_path, mod
             trainer.model.full_sort_predict(next(iter(loaders.test)).interaction).tolist()
         )
     assert scores[0] == scores[1]
+
+
+def test_views_change_no_validation_row_and_none_from_the_future_is_trained_on():
+    users = torch.randint(50, (4000,))
+    times = torch.randperm(4000)
+    is_seen = torch.rand(4000) < 0.6
+    parts = assign_for_fit(users, times, is_seen, 0)
+    is_rated = ~is_seen
+    alone = assign_for_fit(users[is_rated], times[is_rated], is_seen[is_rated], 0)
+    assert torch.equal(parts[is_rated], alone)
+    present = times[is_rated][alone == TRAIN].max()
+    assert torch.equal(parts[is_seen] == TRAIN, times[is_seen] < present)

@@ -16,7 +16,7 @@ from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.ranking import choice, compiled, neighbours, priors
 from recbole_pane.ranking.candidates import Yardstick
 from recbole_pane.ranking.histories import Losses
-from recbole_pane.ranking.integer_products import IntegerItems
+from recbole_pane.ranking.integer_products import IntegerItems, empty_bounds, upper_bounds
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule
@@ -104,7 +104,8 @@ def test_top_lists_and_pairs_equal_the_dense_scores(kernels, rule, k, n_threads)
     scorer = random_scorer()
     users = torch.randperm(scorer.n_users)
     mask = Mask.of(ItemLists(scorer.known.rows, scorer.n_users), users)
-    mask = replace(mask, barred=torch.arange(scorer.n_items) % 7 == 3)
+    hidden = (*mask.hidden, (mask.hidden[0][0], users.flip(0)))
+    mask = Mask(hidden, barred=torch.arange(scorer.n_items) % 7 == 3)
     dense = scorer.scores(users, rule)
     ranker = Ranker(scorer, rule)
     items = torch.randint(1, scorer.n_items, (len(users),))
@@ -126,11 +127,12 @@ def test_integer_products_are_tight_upper_bounds(shape):
         (torch.randn(n_users, width) / scales, torch.randn(n_items, width) * scales),
         (torch.ones(n_users, width), torch.ones(n_items, width)),  # the largest sums
     ):
-        bounds = IntegerItems(items).upper_bounds(users)
-        slack = bounds[:, :n_items] - users.double() @ items.double().T
+        factors = IntegerItems(items).factors(users)
+        bounds = empty_bounds(factors, n_users)
+        upper_bounds(factors, 0, bounds)
+        slack = torch.from_numpy(bounds[:n_users, :n_items]) - users.double() @ items.double().T
         assert (slack >= 0).all()
         assert (slack < 0.01 * (users.abs() @ items.abs().amax(0))[:, None]).all()
-        assert (bounds[:, n_items:] == -torch.inf).all()
 
 
 def test_a_search_by_clusters_finds_nearly_all_the_nearest(monkeypatch):

@@ -57,7 +57,9 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     config = _fit_config(ratings, given)
     whole = SignedDataset(config, ratings.frame)
     users = torch.tensor(whole.inter_feat[whole.uid_field].to_numpy())
-    loaders = make_loaders(config, whole.parts(assign_for_fit(users, whole.times, config["seed"])))
+    is_seen = torch.tensor(whole.inter_feat[whole.rating_field].to_numpy() == config["seen_rating"])
+    parts = whole.parts(assign_for_fit(users, whole.times, is_seen, config["seed"]))
+    loaders = make_loaders(config, parts)
     train = loaders.train.dataset
     if not loaders.valid and config["eval_step"]:
         logger.warning("There are too few ratings to validate on, so nothing is tuned.")

@@ -66,8 +66,23 @@ def assign_fold(n_rows: int, fold: int, folds: int) -> Tensor:
     return parts
 
 
-def assign_for_fit(users: Tensor, times: Tensor | None, seed: int) -> Tensor:
-    """A tenth of the rows validate: drawn at random or, for half of them, the latest."""
+def assign_for_fit(users: Tensor, times: Tensor | None, is_seen: Tensor, seed: int) -> Tensor:
+    """A tenth of the ratings validate: drawn at random or, for half of them, the latest.
+
+    A view cannot be a hit, so it is held out only where it would tell of the future.
+    """
+    is_rated = ~is_seen
+    parts = torch.full_like(users, TRAIN, dtype=torch.int8)
+    if not is_rated.any():
+        return parts
+    rated_times = None if times is None else times[is_rated]
+    parts[is_rated] = _assign_ratings(users[is_rated], rated_times, seed)
+    if times is not None:
+        parts[is_seen & (times > times[is_rated & (parts == TRAIN)].max())] = VALID
+    return parts
+
+
+def _assign_ratings(users: Tensor, times: Tensor | None, seed: int) -> Tensor:
     share = min(_FIT_VALID_SHARE, _MOST_FIT_VALID_ROWS / len(users))
     is_late = torch.zeros_like(users, dtype=torch.bool)
     if times is not None:

@@ -16,6 +16,11 @@ def users_at_once(n_items: int, device: torch.device) -> int:
     )
 
 
+def slices(n_rows: int, step: int) -> list[slice]:
+    """At least one, even of no rows."""
+    return [slice(start, start + step) for start in range(0, max(1, n_rows), step)]
+
+
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """`scores.topk(k)`, several times faster on long rows.
 

@@ -11,18 +11,22 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_pane.ranking.jit import Arrays, as_arrays, compiled, launch
+from recbole_pane.ranking.jit import Arrays, as_arrays, compiled
 
-_LANES = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
+# From Numba's view of the CPU, since its cache of compiled code goes by that.
+_LANES = 16 if "+avx512bw" in get_host_cpu_features() else 8
 # A tile's sums fill half of the vector registers.
-_TILE_USERS = 4
+_TILE_USERS = _LANES // 2
 _TILE_VECTORS = 2
 _TILE_ITEMS = _TILE_VECTORS * _LANES
 _TILES_IN_CACHE = 8
+# The width of the bounds is a multiple of this, so that the search can group them evenly.
+LARGEST_GROUP = 64
 _LARGEST_ITEM = 2**13 - 1
 _LARGEST_USER = 2**15 - 1
 _LARGEST_SUM = 2**30
@@ -32,15 +36,12 @@ class IntegerItems:
     """`items`, with each column scaled to the integers and laid out tile by tile."""
 
     def __init__(self, items: Tensor) -> None:
-        self._n_items = len(items)
         self._steps = items.abs().amax(0).clamp(min=1e-30) / _LARGEST_ITEM
-        self._tiles = _tiled(items / self._steps, _TILE_ITEMS)
+        padded = functional.pad(items / self._steps, (0, 0, 0, -len(items) % LARGEST_GROUP))
+        self._tiles = _tiled(padded, _TILE_ITEMS)
 
-    def upper_bounds(self, users: Tensor) -> Tensor:
-        """At least users @ items.T, and within a few parts in ten thousand of its largest terms.
-
-        A few columns of −inf follow the last item's.
-        """
+    def factors(self, users: Tensor) -> Arrays:
+        """What `upper_bounds` needs for these users."""
         scaled = users * self._steps
         sizes = scaled.abs()
         totals = sizes.sum(1)
@@ -53,10 +54,7 @@ class IntegerItems:
         tiles = _tiled(scaled / steps[:, None], _TILE_USERS)
         padding = len(tiles) * _TILE_USERS - len(users)
         scales = functional.pad(torch.stack([steps, slack], dim=1), (0, 0, 0, padding))
-        bounds = torch.empty(len(scales), len(self._tiles) * _TILE_ITEMS)
-        launch(_multiply, _multiply_in_parallel, as_arrays(tiles, self._tiles, scales, bounds))
-        bounds[:, self._n_items :] = -torch.inf
-        return bounds[: len(users)]
+        return as_arrays(tiles, self._tiles, scales)
 
 
 def _tiled(rows: Tensor, tile_rows: int) -> Tensor:
@@ -120,24 +118,29 @@ def _address(array: np.ndarray, row: int) -> np.int64:
 
 
 @compiled()
-def _multiply(thread: int, n_threads: int, arrays: Arrays) -> None:
-    users, items, scales, bounds = arrays
-    end = len(items) * (thread + 1) // n_threads
-    for start in range(len(items) * thread // n_threads, end, _TILES_IN_CACHE):
-        for group in range(len(users)):
-            row = group * _TILE_USERS
-            for tile in range(start, min(start + _TILES_IN_CACHE, end)):
+def empty_bounds(factors: Arrays, most_users: int) -> np.ndarray:
+    """Room for the bounds of some users. A few columns of padding follow the last item's."""
+    users, items, _ = factors
+    n_tiles = min(len(users), -(-most_users // _TILE_USERS))
+    return np.empty((n_tiles * _TILE_USERS, len(items) * _TILE_ITEMS), np.float32)
+
+
+@compiled()
+def upper_bounds(factors: Arrays, first: int, bounds: np.ndarray) -> None:
+    """Fill `bounds`, for the users from `first`, which is a multiple of its length.
+
+    Each is at least the product, and within a few parts in ten thousand of its largest terms.
+    """
+    users, items, scales = factors
+    assert users.shape[2] == _TILE_USERS and items.shape[2] == _TILE_ITEMS
+    for start in range(0, len(items), _TILES_IN_CACHE):
+        for row in range(first, min(first + len(bounds), len(scales)), _TILE_USERS):
+            for tile in range(start, min(start + _TILES_IN_CACHE, len(items))):
                 _tile(  # type: ignore[call-arg]
-                    _address(users, group),
+                    _address(users, row // _TILE_USERS),
                     _address(items, tile),
                     _address(scales, row),
-                    _address(bounds, row) + 4 * _TILE_ITEMS * tile,
+                    _address(bounds, row - first) + 4 * _TILE_ITEMS * tile,
                     users.shape[1],
                     bounds.strides[0],
                 )
-
-
-@compiled(parallel=True)
-def _multiply_in_parallel(n_threads: int, arrays: Arrays) -> None:
-    for thread in numba.prange(n_threads):
-        _multiply(np.int64(thread), n_threads, arrays)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from recbole_pane.data.item_lists import ItemLists
+from recbole_pane.nn.sparse.pattern import row_offsets
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Mask:
         for lists, rows in self.hidden:
             scores[lists.of(rows)] = -torch.inf
         return scores if self.barred is None else scores.masked_fill_(self.barred, -torch.inf)
+
+    def as_lists(self, n_users: int) -> tuple[Tensor, Tensor, Tensor]:
+        """For a CPU kernel: where each user's hidden items start, those items, and everyone's."""
+        nothing = torch.zeros(0, dtype=torch.long)
+        pairs = [lists.of(rows) for lists, rows in self.hidden] or [(nothing, nothing)]
+        users, items = (torch.cat(side).long() for side in zip(*pairs, strict=True))
+        if len(pairs) > 1:
+            users, order = users.sort()
+            items = items[order]
+        barred = nothing if self.barred is None else self.barred.nonzero()[:, 0]
+        return row_offsets(users, n_users), items, functional.pad(barred, (1, 0))
 
     def hides(self, items: Tensor) -> Tensor:
         """For a matrix with a row of items for each user."""

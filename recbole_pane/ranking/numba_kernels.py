@@ -10,11 +10,14 @@ from torch import Tensor
 
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
+from recbole_pane.ranking.integer_products import LARGEST_GROUP, empty_bounds, upper_bounds
 from recbole_pane.ranking.jit import Arrays, as_arrays, compiled, launch
 from recbole_pane.ranking.lists import TopLists
+from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.neighbours import N_NEIGHBOURS, SHRINKAGE
 
-_RUN = 32
+_HALVINGS = 8
+_USERS_AT_ONCE = 64
 
 
 def _sparse(matrix: SparseMatrix) -> Arrays:
@@ -89,68 +92,181 @@ def _dot(left: np.ndarray, row: int, right: np.ndarray, item: int) -> Any:
 
 
 @compiled()
-def _search(
-    first: int, step: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
+def _group_size(n_items: int, k: int) -> int:
+    size = LARGEST_GROUP
+    while size > 1 and size * size * k > n_items:
+        size //= 2
+    return size
+
+
+@compiled()
+def _find_maxima(bounds: np.ndarray, maxima: np.ndarray) -> None:
+    """A group is every so many items, so that its maximum needs no shuffling of lanes."""
+    maxima[:] = -np.inf
+    for start in range(0, len(bounds), len(maxima)):
+        members = bounds[start : start + len(maxima)]
+        for group in range(len(maxima)):
+            maxima[group] = members[group] if members[group] > maxima[group] else maxima[group]
+
+
+@compiled()
+def _rough_kth_highest(values: np.ndarray, k: int) -> Any:
+    """A value that k to 2k of `values` exceed, as far as a few halvings of their range find one."""
+    low = np.float32(np.inf)
+    high = np.float32(-np.inf)
+    for value in values:
+        low = min(low, value) if value > -np.inf else low
+        high = max(high, value)
+    for _ in range(_HALVINGS):
+        middle = (low + high) * np.float32(0.5)
+        n_above = 0
+        for place in range(len(values)):
+            n_above += values[place] > middle
+        if n_above < k:
+            high = middle
+        else:
+            low = middle
+        if k <= n_above <= 2 * k:
+            break
+    return low
+
+
+@compiled()
+def _insert(lists: Arrays, row: int, score: Any, item: int, t: Any) -> None:
+    scores, items, disinterest = lists
+    place = scores.shape[1] - 1
+    while place and scores[row, place - 1] < score:
+        scores[row, place] = scores[row, place - 1]
+        items[row, place] = items[row, place - 1]
+        disinterest[row, place] = disinterest[row, place - 1]
+        place -= 1
+    scores[row, place] = score
+    items[row, place] = item
+    disinterest[row, place] = t
+
+
+@compiled()
+def _rank(
+    row: int, bound: np.ndarray, maxima: np.ndarray, sums: np.ndarray, exact: Arrays, lists: Arrays
 ) -> None:
-    bounds, users, items, user_dislikes, item_dislikes, slopes, spans = dense[:7]
-    scores, chosen, disinterest = dense[7:]
+    """Score exactly those items whose bound is above the list's lowest score."""
+    users, items, user_dislikes, item_dislikes, spans, weights = exact
     gamma, cut, neighbour_weight = weights
-    last = scores.shape[1] - 1
+    scores = lists[0]
+    k = scores.shape[1]
     zero = np.float32(0)
-    sums = np.zeros((len(items) + 1, 2), np.float32)
-    touched = np.empty(len(sums), np.uint32)
-    for row in range(first, len(bounds), step):
-        bound = bounds[row]
-        n_touched = _sum_residuals(row, rated, kernel, sums, touched)
-        for item in touched[:n_touched]:
-            bound[item] -= slopes[row] * neighbour_weight * _mean_residual(sums, item)
-        floor = scores[row, last]
-        for start in range(0, len(bound), _RUN):
-            run = bound[start : start + _RUN]
-            has_candidate = False
-            for offset in range(len(run)):  # with no early exit, this becomes vector instructions
-                has_candidate |= run[offset] > floor
-            for offset in range(len(run) if has_candidate else 0):
-                if run[offset] <= floor:
+    floor = scores[row, k - 1]
+    # The highest bounds come first, so that the floor soon rules out nearly all the others.
+    for least in (_rough_kth_highest(maxima, k), floor):
+        for group in range(len(maxima)):
+            if maxima[group] <= max(least, floor):
+                continue
+            for item in range(group, len(bound), len(maxima)):
+                if bound[np.uint64(item)] <= max(least, floor):
                     continue
-                item = start + offset
+                bound[item] = -np.inf
                 t = _dot(user_dislikes, row, item_dislikes, item)
                 t += neighbour_weight * _mean_residual(sums, item)
                 score = _dot(users, row, items, item) - (spans[row] if t >= cut else zero)
                 if gamma:
                     score -= gamma * (max(t, zero) + math.log1p(math.exp(-abs(t))))
-                if score <= floor:
-                    continue
-                place = last
-                while place and scores[row, place - 1] < score:
-                    scores[row, place] = scores[row, place - 1]
-                    chosen[row, place] = chosen[row, place - 1]
-                    disinterest[row, place] = disinterest[row, place - 1]
-                    place -= 1
-                scores[row, place] = score
-                chosen[row, place] = item
-                disinterest[row, place] = t
-                floor = scores[row, last]
-        for item in touched[:n_touched]:
-            sums[item, 0] = sums[item, 1] = 0
+                if score > floor:
+                    _insert(lists, row, score, item, t)
+                    floor = scores[row, k - 1]
+
+
+@compiled()
+def _hide(row: int, hidden: Arrays, bound: np.ndarray) -> None:
+    offsets, items, from_everyone = hidden
+    for item in items[offsets[row] : offsets[row + 1]]:
+        bound[item] = -np.inf
+    for item in from_everyone:
+        bound[item] = -np.inf
+
+
+@compiled()
+def _search(
+    first: int,
+    step: int,
+    factors: Arrays,
+    hidden: Arrays,
+    rated: Arrays,
+    kernel: Arrays,
+    slopes: np.ndarray,
+    exact: Arrays,
+    lists: Arrays,
+) -> None:
+    n_users, k = lists[0].shape
+    n_items = len(exact[1])
+    bounds = empty_bounds(factors, _USERS_AT_ONCE)
+    sums = np.zeros((n_items + 1, 2), np.float32)
+    touched = np.empty(len(sums), np.uint32)
+    maxima = np.empty(bounds.shape[1] // _group_size(n_items, k), np.float32)
+    for start in range(first * len(bounds), n_users, step * len(bounds)):
+        upper_bounds(factors, start, bounds)
+        for row in range(start, min(start + len(bounds), n_users)):
+            bound = bounds[row - start]
+            bound[n_items:] = -np.inf
+            _hide(row, hidden, bound)
+            # This brings the row into the cache, for the scattered changes that follow.
+            _find_maxima(bound, maxima)
+            n_touched = _sum_residuals(row, rated, kernel, sums, touched)
+            for item in touched[:n_touched]:
+                bound[item] -= slopes[row] * _mean_residual(sums, item)
+                group = item % np.uint32(len(maxima))
+                maxima[group] = max(maxima[group], bound[item])
+            _rank(row, bound, maxima, sums, exact, lists)
+            for item in touched[:n_touched]:
+                sums[item, 0] = sums[item, 1] = 0
 
 
 @compiled(parallel=True)
 def _search_in_parallel(
-    n_threads: int, rated: Arrays, kernel: Arrays, dense: Arrays, weights: np.ndarray
+    n_threads: int,
+    factors: Arrays,
+    hidden: Arrays,
+    rated: Arrays,
+    kernel: Arrays,
+    slopes: np.ndarray,
+    exact: Arrays,
+    lists: Arrays,
 ) -> None:
     for thread in numba.prange(n_threads):
-        _search(np.int64(thread), n_threads, rated, kernel, dense, weights)
+        _search(np.int64(thread), n_threads, factors, hidden, rated, kernel, slopes, exact, lists)
 
 
 def search_under_bounds(
-    residuals: SparseMatrix, kernel: SparseMatrix, dense: list[Tensor], weights: list[float], k: int
+    factors: Arrays,
+    mask: Mask,
+    residuals: SparseMatrix,
+    kernel: SparseMatrix,
+    slopes: Tensor,
+    exact: list[Tensor],
+    k: int,
 ) -> TopLists:
-    """Each user's best k, from the exact scores of only those items whose bound is high enough."""
+    """Each user's best k.
+
+    Args:
+        factors: Of the bounds, before the neighbours' term.
+        mask: The items to leave out.
+        residuals: Of the users' ratings.
+        kernel: For a rated item, the items that it speaks for.
+        slopes: How much each user's bounds fall for a unit of mean residual.
+        exact: What `_rank` works the scores out from.
+        k: The length of a list.
+    """
     scores = torch.full((residuals.n_rows, k), -torch.inf)
     items = torch.zeros_like(scores, dtype=torch.long)
     disinterest = torch.zeros_like(scores)
-    arrays = as_arrays(*dense, scores, items, disinterest)
-    rule = np.array(weights, np.float32)
-    launch(_search, _search_in_parallel, _sparse(residuals), _sparse(kernel), arrays, rule)
+    launch(
+        _search,
+        _search_in_parallel,
+        factors,
+        as_arrays(*mask.as_lists(len(scores))),
+        _sparse(residuals),
+        _sparse(kernel),
+        *as_arrays(slopes),
+        as_arrays(*exact),
+        as_arrays(scores, items, disinterest),
+    )
     return TopLists(scores, items, disinterest)

@@ -13,6 +13,7 @@ from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.data.times import NO_TIME
 from recbole_pane.data.weights import interest_weights
+from recbole_pane.nn.blocks import slices
 from recbole_pane.nn.pane.ordinal import Levels
 from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.matrix import SparseMatrix
@@ -24,7 +25,7 @@ from recbole_pane.ranking.histories import FoldIn, Losses
 from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.neighbours import Neighbours
-from recbole_pane.ranking.pruning import LONGEST_LIST, FoldedUsers, pruned_top
+from recbole_pane.ranking.pruning import LONGEST_LIST, USERS_IN_A_CALL, FoldedUsers, pruned_top
 from recbole_pane.ranking.rule import Rule, Terms
 from recbole_pane.ranking.scorer import Known, Scorer
 
@@ -116,11 +117,15 @@ class PaneScorer(Scorer):
             terms["span"] = cells.of_users(self.folded(users, rule).spans)
         return Terms(**terms)
 
-    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int) -> TopLists:
-        if k > LONGEST_LIST or not numba_pays(n_users * self.n_items, self.device):
-            return super().top(users, rule, k, mask, n_users)
-        residuals = self.residuals.select(users) if self._has_residuals(rule) else None
-        return pruned_top(self.folded(users, rule), residuals, self.catalogue, rule, k, mask)
+    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
+        if k > LONGEST_LIST or not numba_pays(len(users) * self.n_items, self.device):
+            return super().top(users, rule, k, mask)
+        lists = []
+        for block in slices(len(users), USERS_IN_A_CALL):
+            folded = self.folded(users[block], rule)
+            residuals = self.residuals.select(users[block]) if self._has_residuals(rule) else None
+            lists.append(pruned_top(folded, residuals, self.catalogue, rule, k, mask[block]))
+        return TopLists.joined(lists)
 
     def folded(self, users: Tensor, rule: Rule) -> FoldedUsers:
         """Vectors whose dot products with `Catalogue.folded` are the score before the penalty."""

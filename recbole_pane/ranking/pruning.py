@@ -19,6 +19,7 @@ from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule
 
 LONGEST_LIST = 400  # a longer one is slow to keep in order
+USERS_IN_A_CALL = 8192
 
 
 class FoldedUsers(NamedTuple):
@@ -49,16 +50,22 @@ def pruned_top(
         weights = [0.0, torch.inf, 0.0]
     if weights[0]:
         slopes, tangents = _tangents(user_dislikes, catalogue.mean_disinterest, rule.gamma)
-        bounds = folded.with_disinterest.upper_bounds(torch.cat([users.vectors, tangents], dim=1))
+        factors = folded.with_disinterest.factors(torch.cat([users.vectors, tangents], dim=1))
     else:
-        bounds = folded.alone.upper_bounds(users.vectors)
+        factors = folded.alone.factors(users.vectors)
     if residuals is None:
-        residuals = kernel = _empty(len(bounds))
+        residuals = kernel = _empty(len(slopes))
     else:
         kernel = catalogue.neighbours.by_neighbour
-    mask.apply_(bounds[:, : len(items)])
-    dense = [bounds, users.vectors, items, user_dislikes, item_dislikes]
-    lists = search_under_bounds(residuals, kernel, [*dense, slopes, users.spans], weights, k)
+    exact = [
+        users.vectors,
+        items,
+        user_dislikes,
+        item_dislikes,
+        users.spans,
+        slopes.new_tensor(weights),
+    ]
+    lists = search_under_bounds(factors, mask, residuals, kernel, slopes * weights[2], exact, k)
     return lists._replace(disinterest=None) if users.disinterest is None else lists
 
 

@@ -16,7 +16,7 @@ def top_candidates(
 ) -> TopLists:
     """As `Ranker.top`, among the `candidates` in each user's one of `rows`."""
     lists = []
-    for block in ranker.blocks(len(users)):
+    for block in ranker.scorer.blocks(len(users)):
         listed = _padded(candidates, rows[block], k)
         total, disinterest = ranker.listed(users[block], ListedCells.in_rows(listed).pattern)
         total = total.view_as(listed).masked_fill(mask[block].hides(listed), -torch.inf)

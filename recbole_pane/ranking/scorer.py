@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from recbole_pane.allocator import reserved_heap
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
-from recbole_pane.nn.blocks import top_k
+from recbole_pane.nn.blocks import slices, top_k, users_at_once
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
-from recbole_pane.ranking.lists import TopLists
+from recbole_pane.ranking.lists import TopK, TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule, Scores, Terms
 
@@ -60,12 +62,22 @@ class Scorer(ABC):
     def scores(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Scores:
         return rule.apply(self.terms(users, rule, cells))
 
-    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask, n_users: int) -> TopLists:
-        """The best k for a block out of `n_users` in all."""
-        scores = self.scores(users, rule)
-        mask.apply_(scores.total)
+    def blocks(self, n_users: int) -> list[slice]:
+        """Of as many users as are scored for all items at once."""
+        return slices(n_users, users_at_once(self.n_items, self.device))
+
+    def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
+        blocks = self.blocks(len(users))
+        block_bytes = 4 * self.n_items * blocks[0].stop
         # Only PyTorch's own top-k breaks ties as RecBole does.
-        return TopLists.of(scores, k, torch.topk if self.has_ties else top_k)
+        pick: TopK = torch.topk if self.has_ties else top_k
+        lists = []
+        with reserved_heap(4 * block_bytes) if len(blocks) > 1 else nullcontext():
+            for block in blocks:
+                scores = self.scores(users[block], rule)
+                mask[block].apply_(scores.total)
+                lists.append(TopLists.of(scores, k, pick))
+        return TopLists.joined(lists)
 
     def for_histories(self, histories: Interactions, trained: Tensor) -> "Scorer":
         """A scorer of the same items for other users.

@@ -1,15 +1,12 @@
 """The one ranking stage, for the evaluator, the choice of the rule, serving and `explain`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from recbole_pane.allocator import reserved_heap
-from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.item_scorers import DenseItemScorer, SparseItemScorer
@@ -43,21 +40,10 @@ class Ranker:
         scorer_class = {scorer.kind: scorer for scorer in _SCORERS}[state["kind"]]
         return cls(scorer_class.from_state(known, state["scorer"]), Rule(**state["rule"]))
 
-    def blocks(self, n_users: int) -> Iterator[slice]:
-        step = users_at_once(self.scorer.n_items, self.scorer.device)
-        return (slice(start, start + step) for start in range(0, max(1, n_users), step))
-
     @torch.no_grad()
     def top(self, users: Tensor, k: int, mask: Mask) -> TopLists:
         """The best `k` items that `mask` leaves for each of `users`."""
-        blocks = list(self.blocks(len(users)))
-        block_bytes = 4 * self.scorer.n_items * blocks[0].stop
-        with reserved_heap(4 * block_bytes) if len(blocks) > 1 else nullcontext():
-            lists = [
-                self.scorer.top(users[block], self.rule, k, mask[block], len(users))
-                for block in blocks
-            ]
-        return TopLists.joined(lists)
+        return self.scorer.top(users, self.rule, k, mask)
 
     @torch.no_grad()
     def pairs(self, users: Tensor, items: Tensor) -> Scores:
@@ -78,7 +64,7 @@ class Ranker:
     def listed_terms(self, users: Tensor, items: SparsePattern) -> Terms:
         blocks = [
             self.scorer.terms(users[block], self.rule, ListedCells(_rows_of(items, block)))
-            for block in self.blocks(len(users))
+            for block in self.scorer.blocks(len(users))
         ]
         if len(blocks) == 1:
             return blocks[0]

@@ -119,7 +119,9 @@ def _read_ids(columns: Columns) -> pd.DataFrame:
     frame = pd.DataFrame({f"{role}_id": values.ids(source, cells[role], role) for role in roles})
     if source.is_bad is not None:
         frame = frame[~source.is_bad].reset_index(drop=True)
-    frame = frame.astype("str")
+    # pandas' own conversion goes through a Python object for each row.
+    texts = {name: ids.cat.categories.array.take(ids.cat.codes) for name, ids in frame.items()}
+    frame = pd.DataFrame(texts, dtype="str")
     frame.attrs["id_types"] = {role: values.id_kind(cells[role]) for role in roles}
     frame.attrs["notes"] = source.notes
     return frame
