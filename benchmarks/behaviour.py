@@ -3,7 +3,7 @@
 import argparse
 
 import pandas as pd
-from common import read_timed
+from common import print_figures, read_timed
 from peers import score_lists
 
 import recbole_pane
@@ -16,20 +16,10 @@ def newcomers(models, strangers, threshold):
         first = strangers[place < length]
         rest = strangers[place >= length]
         cases = {name: (model, first) for name, model in models.items()}
-        cases["PANEGNN, without the history's times"] = (
-            models["PANEGNN"],
-            first.drop(columns="time"),
-        )
-        scores = {
-            name: score_lists(
-                model.recommend(history=history, unknown="popular"), rest, threshold, 10
-            )
-            for name, (model, history) in cases.items()
-        }
-        print(
-            f"after {length}:",
-            {name: round(float(s["signedndcg"]), 4) for name, s in scores.items()},
-        )
+        cases["PANEGNN, no times"] = models["PANEGNN"], first.drop(columns="time")
+        for name, (model, history) in cases.items():
+            lists = model.recommend(history=history, unknown="popular")
+            yield f"{name} after {length}", score_lists(lists, rest, threshold, 10)["signedndcg"]
 
 
 def nearest_three(model, items):
@@ -46,7 +36,7 @@ def one_rating(model, ratings, threshold):
     for name, rating in (("dislike", ratings["rating"].min()), ("like", ratings["rating"].max())):
         history = pd.DataFrame({"user": -1 - items, "item": items, "rating": rating})
         listed = model.recommend(history=history).merge(nearest, on=["user_id", "item_id"])
-        print(f"one {name}: {len(listed) / len(nearest):.1%} of its three nearest in the top 10")
+        yield f"nearest listed after one {name}", len(listed) / len(nearest)
 
 
 def top_item_disliked(model, label, lowest, users=None, history=None):
@@ -60,8 +50,8 @@ def top_item_disliked(model, label, lowest, users=None, history=None):
     )
     ranks = watched.merge(before).merge(after, on=["user_id", "item_id"], suffixes=("", "_after"))
     change = ranks["rank_after"] - (ranks["rank"] - 1)
-    print(f"top item disliked, {label}: {change.lt(0).mean():.1%} rise", end=", ")
-    print(f"{change.gt(0).mean():.1%} fall")
+    yield f"nearest rise, {label}", change.lt(0).mean()
+    yield f"nearest fall, {label}", change.gt(0).mean()
 
 
 def main():
@@ -80,14 +70,15 @@ def main():
         name: recbole_pane.fit(known, model=name, like_threshold=threshold)
         for name in ("PANEGNN", "Pop")
     }
-    newcomers(models, strangers, threshold)
+    figures = dict(newcomers(models, strangers, threshold))
     model = models["PANEGNN"]
-    one_rating(model, known, threshold)
+    figures.update(one_rating(model, known, threshold))
     lowest = ratings["rating"].min()
     some = strangers[strangers["user"].isin(strangers["user"].unique()[:500])]
-    top_item_disliked(model, "new users", lowest, history=some.drop(columns="time"))
+    figures.update(top_item_disliked(model, "new", lowest, history=some.drop(columns="time")))
     trained = known["user"].drop_duplicates().sample(500, random_state=0)
-    top_item_disliked(model, "trained users", lowest, users=trained)
+    figures.update(top_item_disliked(model, "trained", lowest, users=trained))
+    print_figures(pd.Series(figures, name="value"))
 
 
 if __name__ == "__main__":

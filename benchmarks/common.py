@@ -12,6 +12,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+MODULES = {"run_recbole": "recbole_pane.cli.run_recbole", "recbole-pane": "recbole_pane.cli.main"}
+
 
 def dataset_parser(description, dataset):
     parser = argparse.ArgumentParser(description=description)
@@ -41,6 +43,11 @@ def read_timed(path):
     import pandas as pd
 
     return pd.read_csv(path).sort_values("time", kind="stable", ignore_index=True)
+
+
+def print_figures(frame):
+    """As CSV, which results.py reads."""
+    print(frame.round(4).to_csv(), end="")
 
 
 def job_for(arguments, model, **settings):
@@ -76,8 +83,7 @@ def in_new_process(function, *arguments):
 
 def command(program, *words):
     """Seconds and peak GB of one of our commands, start-up included."""
-    module = {"run_recbole": "run_recbole", "recbole-pane": "main"}[program]
-    return python("-m", f"recbole_pane.cli.{module}", *words)
+    return python("-m", MODULES[program], *words)
 
 
 def python(*words):

@@ -2,13 +2,14 @@
 
 A like becomes a purchase and a dislike a thumbs-down. Most have a view before them and some one
 after. A third of the rated pairs are only viewed, and each user strays onto a few items.
+The figures are nDCG@10 on a fifth of the ratings, which the log leaves out.
 """
 
 import argparse
 
 import numpy as np
 import pandas as pd
-from common import read_timed
+from common import print_figures, read_timed
 from peers import score_lists
 
 import recbole_pane
@@ -54,8 +55,7 @@ def main():
                 row[name] = score_lists(lists, ratings[is_held_out], threshold, 10)["ndcg"]
             row["verdicts lost"] = len(decided) - int(model.model.history.rows.is_signed.sum())
             figures.append(row)
-    print("nDCG@10, the mean over the seeds")
-    print(pd.DataFrame(figures).groupby("views").mean().round(4).to_string())
+    print_figures(pd.DataFrame(figures).groupby("views").mean())
 
 
 if __name__ == "__main__":

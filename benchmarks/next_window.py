@@ -8,7 +8,7 @@ import argparse
 import time
 
 import pandas as pd
-from common import read_timed
+from common import print_figures, read_timed
 from peers import ALS, score_lists
 
 import recbole_pane
@@ -54,7 +54,7 @@ def main():
         figures.append(scores | {"update / fit time": share})
     table = pd.DataFrame(figures, arguments.cuts)
     table.loc["mean"] = table.mean()
-    print(table.round(4).to_string())
+    print_figures(table)
 
 
 if __name__ == "__main__":

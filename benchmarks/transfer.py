@@ -4,11 +4,13 @@ The history is that data set's training and validation rows. The biases' two pen
 on its validation rows.
 """
 
+import json
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
-from common import dataset_parser, job_for
+from common import dataset_parser, job_for, print_figures
 
 from recbole_pane import RatingPredictor
 
@@ -36,23 +38,31 @@ def rmse(predicted, pairs):
     return ((predicted.to_numpy() - pairs["rating"].to_numpy()) ** 2).mean() ** 0.5
 
 
-def main():
-    parser = dataset_parser(__doc__, "douban")
-    parser.add_argument("model", help="an IGMC model file")
-    parser.add_argument("--valid", action="store_true", help="judge on the validation rows")
-    arguments = parser.parse_args()
+def transferred(predictor, arguments):
     train, valid, test = map(as_frame, job_for(arguments, "IGMC").split())
     history, pairs = (train, valid) if arguments.valid else (pd.concat([train, valid]), test)
     penalties = min(
         product((1, 2, 5, 10, 20), repeat=2), key=lambda p: rmse(by_biases(train, valid, p), valid)
     )
-    predict = partial(RatingPredictor.load(arguments.model).predict, pairs, history)
-    baseline = rmse(by_biases(history, pairs, penalties), pairs)
-    print(
-        f"{arguments.dataset} RMSE: biases {baseline:.4f} with penalties {penalties}; "
-        f"IGMC {rmse(predict()['rating'], pairs):.4f}, "
-        f"uncalibrated {rmse(predict(calibrate=False)['rating'], pairs):.4f}"
-    )
+    predict = partial(predictor.predict, pairs, history)
+    return {
+        "Transferred": rmse(predict()["rating"], pairs),
+        "Uncalibrated": rmse(predict(calibrate=False)["rating"], pairs),
+        "Biases": rmse(by_biases(history, pairs, penalties), pairs),
+    }
+
+
+def main():
+    parser = dataset_parser(__doc__, "douban,flixster")
+    parser.add_argument("result", type=Path, help="the result file of a run of IGMC")
+    parser.add_argument("--valid", action="store_true", help="judge on the validation rows")
+    arguments = parser.parse_args()
+    predictor = RatingPredictor.load(json.loads(arguments.result.read_text())["model_file"])
+    figures = {}
+    for name in arguments.dataset.split(","):
+        arguments.dataset = name
+        figures[name] = transferred(predictor, arguments)
+    print_figures(pd.DataFrame(figures).T)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ recipes:
     eval_step: 10
     stopping_step: 5
     stopping_noise: 0.0
-    fit_defaults: {eval_step: 5, stopping_step: 0, stopping_noise: 1.645}
+    # On sparse data, an early check's real gain is often within the noise.
+    fit_defaults: {eval_step: 5, stopping_step: 0, stopping_noise: 1.645, stopping_from: 25}
   paper:
     interest_loss: bpr
     disinterest_loss: bpr

@@ -6,6 +6,7 @@ seen_rating: ~          # the rating that stands for "only seen", in a log of ev
 mask_valid: true        # hide the validation rows at test time
 refit: false            # after selection, train on train + valid: true anew, warm on from the weights
 stopping_noise: 0.0     # a check gains only if it is better by this many standard errors
+stopping_from: 0        # training does not stop early before this many epochs
 
 split_seed: ~           # seeds the split and sampled candidates; by default `seed` does
 folds: ~                # cross-validate in this many folds, in place of eval_args' split

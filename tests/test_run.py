@@ -185,6 +185,14 @@ def test_early_stopping_keeps_the_best_epoch(toy):
     assert result["best_valid_score"] == max(score for *_, score in progress["curve"])
 
 
+def test_training_does_not_stop_before_stopping_from(toy):
+    stopping = {"epochs": 500, "eval_step": 1, "stopping_step": 0, "stopping_noise": 1000}
+    result = recbole_pane.run("PANEGNN", "toy", **toy | stopping, stopping_from=17)
+    assert (
+        storage.read_model_file(result["model_file"])["training"]["progress"]["epochs_done"] == 17
+    )
+
+
 def test_a_killed_run_leaves_a_file_that_resumes_to_the_same_end(toy):
     settings = toy | {"epochs": 200, "stopping_step": 200, "refit": True, "eval_step": 5}
     child = start(

@@ -82,6 +82,7 @@ class TrainingSettings(Settings):
     eval_step: NonNegativeInt
     stopping_step: NonNegativeInt
     stopping_noise: NonNegativeFloat = 0.0
+    stopping_from: NonNegativeInt = 0
     refit: bool | Literal["warm"] = False
     shuffle: bool
     use_gpu: bool

@@ -20,7 +20,7 @@ def shipped(folder: str, name: str) -> dict[str, Any]:
 
 
 def _locate(config_file: str) -> Path:
-    """A user's own file or, failing that, a shipped one such as dataset_configs/ml-1m-wide.yaml."""
+    """A user's own file or, failing that, a shipped one, as dataset_configs/yelp-20-core.yaml."""
     own = Path(config_file)
     ours = ROOT / config_file
     return ours if not own.exists() and ours.is_file() else own

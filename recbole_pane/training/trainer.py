@@ -48,7 +48,7 @@ _READ_ON_RESUMING = (
     *("users", "items", "fingerprint"),
 )
 # A warm refit runs for this share of the chosen epochs, and at least for so many.
-_WARM_SHARE = 0.2
+_WARM_SHARE = 0.3
 _FEWEST_WARM_EPOCHS = 5
 _SCRATCH_BYTES = 2**30
 
@@ -241,6 +241,8 @@ class PaneTrainer(EvaluatingTrainer):
 
     @property
     def _has_stalled(self) -> bool:
+        if self.progress.epochs_done < self.settings.stopping_from:
+            return False
         return self.progress.checks_without_gain > self.settings.stopping_step
 
     def _take_up(self, train: SignedDataset) -> None:

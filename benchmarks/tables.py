@@ -1,0 +1,218 @@
+"""The tables of the README and of docs/results.md, from the studies' outputs."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+PLOTS = {"ml-1m-dislikes.png": "folds/dislikes.png", "sensitivity.png": "sensitivity/vary.png"}
+_FOLD_1 = [f"fold1-{name}" for name in ("fast", "paper", "SiReN", "LightGCN", "SGL", "NCL")]
+_TIMED = ["ml-1m-timed", "movietweetings"]
+_METRICS = {
+    "precision": "P",
+    "recall": "Recall",
+    "ndcg": "nDCG",
+    "dislike": "Dislike",
+    "signedndcg": "SignedNDCG",
+    "dislikeauc": "DislikeAUC",
+    "userdislikeauc": "UserDislikeAUC",
+}
+_MODELS = {
+    "paper": "PANEGNN, paper recipe",
+    "PANEGNN:recipe=paper": "PANEGNN, paper recipe",
+}
+_SETTINGS = {
+    ",": ", ",
+    "all_ratings=True": "all ratings",
+    "bias_filter=True": "bias filter",
+    "variant=": "variant ",
+    ":": ", ",
+}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    folder: Path
+
+    def summary(self, *studies):
+        """Those of `compare`, one under another."""
+        table = pd.concat(pd.read_csv(self.folder / study / "table.csv") for study in studies)
+        return table.assign(model=table["model"].map(_model_name))
+
+    def means(self, *studies):
+        return _by_model(self.summary(*studies), "mean")
+
+    def figures(self, study):
+        """What one of the scripts printed."""
+        return pd.read_csv(self.folder / study / "output.txt", index_col=0)
+
+    def test_result(self, study):
+        return json.loads((self.folder / study / "result.json").read_text())["test_result"]
+
+
+def _model_name(label):
+    if label in _MODELS:
+        return _MODELS[label]
+    for setting, words in _SETTINGS.items():
+        label = label.replace(setting, words)
+    return label
+
+
+def _metric_name(metric):
+    name, at, k = metric.partition("@")
+    return _METRICS[name] + at + k
+
+
+def _by_model(summary, column):
+    table = summary.pivot(index="model", columns="metric", values=column)
+    return table.loc[summary["model"].unique()]
+
+
+def _markdown(cells, corner):
+    rows = [[corner, *cells.columns], *([name, *row] for name, row in cells.iterrows())]
+    lines = ["| " + " | ".join(map(str, row)) + " |\n" for row in rows]
+    return lines[0] + "|---" * len(rows[0]) + "|\n" + "".join(lines[1:])
+
+
+def _plain(values, corner, form="{:.4f}"):
+    return _markdown(values.map(form.format, na_action="ignore").fillna(""), corner)
+
+
+def _ranked(means, spreads=None):
+    """The best of each column is bold."""
+    cells = means.map("{:.4f}".format, na_action="ignore").fillna("")
+    for column in means:
+        best = means[column].min() if "Dislike@" in column else means[column].max()
+        cells[column] = cells[column].mask(means[column] == best, "**" + cells[column] + "**")
+    if spreads is not None:
+        cells += spreads.map(" ± {:.4f}".format, na_action="ignore").fillna("")
+    return _markdown(cells, "Model")
+
+
+def _comparison(studies, metrics, outputs, has_spreads=True):
+    summary = outputs.summary(*studies)
+    means, spreads = (
+        _by_model(summary, column)[metrics].rename(columns=_metric_name).round(4)
+        for column in ("mean", "std")
+    )
+    return _ranked(means, spreads if has_spreads else None)
+
+
+def _signed(k):
+    return [f"{name}@{k}" for name in ("recall", "ndcg", "dislike", "signedndcg")] + [
+        "userdislikeauc"
+    ]
+
+
+def _headline(outputs):
+    tuned = outputs.means("tuned-amazon-music")
+    fold = outputs.means(*_FOLD_1)
+    columns = {
+        "ML-1M nDCG@10": fold["ndcg@10"],
+        "ML-1M SignedNDCG@10": fold["signedndcg@10"],
+        "Amazon-Music Recall@20": tuned["recall@20"],
+        "ML-100K SignedNDCG@10": outputs.means("tuned-ml-100k")["signedndcg@10"],
+    }
+    return _ranked(pd.DataFrame(columns).loc[fold.index].round(4))
+
+
+def _next_window(outputs):
+    means = {name: outputs.figures(f"window-{name}").loc["mean"] for name in _TIMED}
+    return _ranked(pd.DataFrame(means).loc[["PANEGNN", "ALS", "RecentPop", "Pop"]])
+
+
+def _updates(outputs):
+    rows = {}
+    for name in _TIMED:
+        means = outputs.figures(f"window-{name}").loc["mean"]
+        rows[name] = {
+            "nDCG@10, of a fresh fit's": means["updated"] / means["PANEGNN"],
+            "An update's time, of a fit's": means["update / fit time"],
+        }
+    return _plain(pd.DataFrame(rows).T, "Data", "{:.1%}")
+
+
+def _behaviour(outputs):
+    return pd.DataFrame({name: outputs.figures(f"behaviour-{name}")["value"] for name in _TIMED})
+
+
+def _newcomers(outputs):
+    figures = _behaviour(outputs)
+    columns = {
+        f"{name}, {length}": {
+            model: figures.loc[f"{model} after {length}", name]
+            for model in ("PANEGNN", "PANEGNN, no times", "Pop")
+        }
+        for name in _TIMED
+        for length in (1, 3, 10)
+    }
+    return _ranked(pd.DataFrame(columns))
+
+
+def _neighbours(outputs):
+    names = {
+        "nearest listed after one like": "In the top 10, after one like and nothing else",
+        "nearest listed after one dislike": "In the top 10, after one dislike and nothing else",
+        "nearest fall, new": "Fall when a new user dislikes their top item",
+        "nearest rise, new": "Rise",
+        "nearest fall, trained": "Fall when a trained user does",
+        "nearest rise, trained": "Rise",
+    }
+    shares = _behaviour(outputs).loc[list(names)].rename(names)
+    return _plain(shares, "An item's three nearest", "{:.1%}")
+
+
+def _sigformer(outputs):
+    summary = outputs.summary("sigformer")
+    summary = summary[summary["metric"].isin(["recall@20", "ndcg@20"])]
+    means = summary.pivot(index="model", columns=["dataset", "metric"], values="mean")
+    means.columns = [f"{name} {_metric_name(metric)}" for name, metric in means.columns]
+    return _plain(means, "Model")
+
+
+def _runs(studies, metrics, corner, outputs):
+    results = pd.DataFrame({label: outputs.test_result(name) for label, name in studies.items()})
+    return _plain(results.T[list(metrics)].rename(columns=metrics), corner)
+
+
+def _views(outputs):
+    figures = pd.concat({name: outputs.figures(f"views-{name}") for name in _TIMED})
+    figures.index = [f"{name}, `view={views}`" for name, views in figures.index]
+    cells = figures.map("{:.4f}".format)
+    cells["verdicts lost"] = figures["verdicts lost"].map("{:g}".format)
+    return _markdown(cells.rename(columns=str.capitalize), "Log")
+
+
+def _lastfm(outputs):
+    names = {"recall": "Recall@10", "ndcg": "nDCG@10"}
+    return _ranked(outputs.figures("lastfm").rename(columns=names))
+
+
+_PAPERS_METRICS = [f"{name}@{k}" for k in (5, 10, 15) for name in ("precision", "recall", "ndcg")]
+_YELP = {"Defaults": "yelp-defaults", "`tune`, 6 trials": "yelp-tuned"}
+_IGMC = {name: f"igmc-{name}" for name in ("flixster", "douban", "ml-100k-u1")}
+_STOCK = {"LightGCN": "stock-lightgcn"}
+
+TABLES = {
+    "headline": _headline,
+    "fold-1": partial(_comparison, _FOLD_1, _PAPERS_METRICS),
+    "fold-1-signed": partial(_comparison, _FOLD_1, _signed(10)[2:]),
+    "folds": partial(_comparison, ["folds"], _PAPERS_METRICS, has_spreads=False),
+    "folds-signed": partial(_comparison, ["folds"], [*_signed(10)[2:], "dislikeauc"]),
+    "ml-100k": partial(_comparison, ["tuned-ml-100k"], _signed(10)),
+    "amazon-music": partial(_comparison, ["tuned-amazon-music"], _signed(20)),
+    "ablation": partial(_comparison, ["ablation"], _signed(10)),
+    "sigformer": _sigformer,
+    "next-window": _next_window,
+    "updates": _updates,
+    "newcomers": _newcomers,
+    "neighbours": _neighbours,
+    "yelp": partial(_runs, _YELP, {"recall@20": "Recall@20", "ndcg@20": "nDCG@20"}, "PANEGNN"),
+    "lastfm": _lastfm,
+    "views": _views,
+    "stock": partial(_runs, _STOCK, {"recall@10": "Recall@10", "ndcg@10": "nDCG@10"}, "Model"),
+    "igmc": partial(_runs, _IGMC, {"rmse": "RMSE"}, "Data"),
+    "transfer": lambda outputs: _plain(outputs.figures("igmc-transfer"), "RMSE"),
+}
