@@ -14,11 +14,13 @@ import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
 
-from recbole_pane import Recommender
+import recbole_pane
 
 HOST = "127.0.0.1"
 CONNECTIONS = 32
@@ -56,12 +58,30 @@ async def load(port: int, requests: list[bytes], rate: float) -> np.ndarray:
         return np.concatenate(await asyncio.gather(*senders))
 
 
-def measure(server: subprocess.Popen, requests: list[bytes], rate: float) -> None:
-    line = server.stderr.readline()
-    if not line.startswith("Serving on"):
-        raise RuntimeError(f"The server did not start: {line}")
-    port = int(line.rpartition(":")[2])
-    process = psutil.Process(server.pid)
+@contextmanager
+def serving(path: str) -> Iterator[tuple[psutil.Process, int]]:
+    """The server's process and its port."""
+    command = [sys.executable, "-m", "recbole_pane.cli.main", "serve", path]
+    command += [f"--host={HOST}", "--port=0", "--device=cpu"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            line = server.stderr.readline()
+            if not line.startswith("Serving on"):
+                raise RuntimeError(f"The server did not start: {line}")
+            yield psutil.Process(server.pid), int(line.rpartition(":")[2])
+        finally:
+            server.terminate()
+
+
+def first_answer_seconds(path: str, user: str) -> float:
+    start = time.perf_counter()
+    with serving(path) as (_, port):
+        asyncio.run(send(port, [(start, message(user))]))
+        return time.perf_counter() - start
+
+
+def measure(process: psutil.Process, port: int, requests: list[bytes], rate: float) -> None:
     if hasattr(process, "cpu_affinity"):
         *others, last = process.cpu_affinity()
         process.cpu_affinity([last])
@@ -88,17 +108,11 @@ def main() -> None:
     count = int(arguments.rate * arguments.seconds)
     if not (0 < count <= MOST_REQUESTS and 0 < arguments.seconds <= MOST_SECONDS):
         parser.error(f"Send from 1 to {MOST_REQUESTS:,} requests, in at most {MOST_SECONDS} s.")
-    model = Recommender.load(arguments.model, "cpu").model
+    model = recbole_pane.Recommender.load(arguments.model, "cpu").model
     numbers = np.random.default_rng(0).choice(np.flatnonzero(model.has_taste), count)
     requests = [message(user) for user in model.user_ids.texts(numbers)]
-    command = [sys.executable, "-m", "recbole_pane.cli.main", "serve", arguments.model]
-    command += [f"--host={HOST}", "--port=0", "--device=cpu"]
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            measure(server, requests, arguments.rate)
-        finally:
-            server.terminate()
+    with serving(arguments.model) as (process, port):
+        measure(process, port, requests, arguments.rate)
 
 
 if __name__ == "__main__":

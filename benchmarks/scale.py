@@ -1,134 +1,153 @@
-"""Every command and its Python function on generated ratings: seconds, and peak memory.
+"""Every command with its defaults, to the end of its job: seconds, and peak memory.
 
-Each line is a new process. `command` includes start-up; `function` is the call alone.
+A source is a CSV file that starts with the columns user, item and rating, or generated ratings
+such as dense:1 or sparse:0.1, in millions. Each command is a new process, so its time includes
+start-up. The Python function's time is that of the call alone.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 from common import command, in_new_process, python
+from http_load import first_answer_seconds
 
+# Ratings for each user, and for each item.
+SHAPES = {"dense": (150, 400), "sparse": (25, 50)}
+_SLOW = ("run_recbole", "compare", "tune")
 _CALL = """
-import time, pandas as pd, recbole_pane as pane
+import time, recbole_pane as pane
 pane.{name}
 start = time.perf_counter()
-pane.{name}{rest}
+pane.{call}
 open({clock!r}, "w").write(str(time.perf_counter() - start))
 """
 
 
-def write_files(folder, n_ratings):
+def write_files(folder, source):
+    """Returns one of the users, and one of the items."""
     from generator import generate
 
-    frame = generate(max(2000, n_ratings // 150), max(1000, n_ratings // 400), n_ratings)
-    frame.to_csv(folder / "ratings.csv", index=False)
-    frame[:5000].assign(user_id=-frame["user_id"][:5000] - 1).to_csv(
-        folder / "new.csv", index=False
-    )
-    frame.sample(1000, random_state=0).to_csv(folder / "pairs.csv", index=False)
-    frame[:20_000].to_csv(folder / "few.csv", index=False)
+    shape, _, millions = source.partition(":")
+    if shape in SHAPES:
+        n_ratings = round(float(millions) * 1e6)
+        n_users, n_items = (max(1000, n_ratings // each) for each in SHAPES[shape])
+        frame = generate(n_users, n_items, n_ratings)
+    else:
+        frame = pd.read_csv(source)
+    frame = frame.set_axis(["user", "item", "rating", *frame.columns[3:]], axis=1)
+    later = frame.sample(frac=0.01, random_state=0)
+    frame = frame.drop(later.index)
+    known = later[later["user"].isin(frame["user"])]
+    users = frame["user"].drop_duplicates()[:1000].repeat(100)
+    items = frame["item"].sample(len(users), replace=True, random_state=0)
+    tables = {
+        "ratings": frame,
+        "later": later,
+        "new": frame[:5000].assign(user="new" + frame["user"][:5000].astype(str)),
+        "pairs": known[["user", "item"]][:1000],
+        "candidates": pd.DataFrame({"user": users.to_numpy(), "item": items.to_numpy()}),
+        "few": frame[:20_000],
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    return frame["user"].iloc[0], frame["item"].iloc[0]
 
 
-def tasks(folder, epochs):
-    """For each: the command's words, the function's name, and the rest of the call."""
-    f, user = folder, "1"
-    data, in_call = (
-        f"--dataset=made --data_path={f} --epochs={epochs}",
-        f"data_path='{f}', epochs={epochs}",
-    )
-    model, load = f"{f}/model.npz", f"('{f}/model.npz')"
+def tasks(f, user, item, threshold):
+    """For each: the command's words, and the same as a call. `f` is the folder."""
+    flag = f"--like_threshold={threshold}"
+    keyword = f"like_threshold={threshold}"
+    data = f"--dataset=made --data_path={f}"
+    model = f"{f}/model.npz"
+
+    def served(words, call):
+        name, *rest = words.split()
+        return " ".join([name, model, *rest]), f"Recommender.load('{model}').{call}"
+
     return {
         "import": (
-            f"import {f}/ratings.csv --name=made --data_path={f}",
-            "import_ratings",
-            f"('{f}/ratings.csv', 'made', '{f}')",
+            f"import {f}/ratings.csv --name=made --data_path={f} {flag}",
+            f"import_ratings('{f}/ratings.csv', 'made', '{f}', {keyword})",
         ),
-        "run_recbole": (data, "run", f"('PANEGNN', 'made', {in_call})"),
         "fit": (
-            f"fit {f}/ratings.csv --output={model} --epochs={epochs}",
-            "fit",
-            f"('{f}/ratings.csv', '{model}', epochs={epochs})",
+            f"fit {f}/ratings.csv --output={model} {flag}",
+            f"fit('{f}/ratings.csv', '{model}', {keyword})",
         ),
-        "recommend one": (
-            f"recommend {model} --users {user}",
-            "Recommender.load",
-            f"{load}.recommend('{user}')",
+        "update": served(
+            f"update {f}/later.csv --output=m.npz", f"update('{f}/later.csv', 'm.npz')"
         ),
-        "recommend all": (
-            f"recommend {model} --all-users --output=o.csv",
-            "Recommender.load",
-            f"{load}.recommend()",
+        "evaluate": served(f"evaluate {f}/later.csv", f"evaluate('{f}/later.csv')"),
+        "recommend one": served(f"recommend --users {user}", f"recommend('{user}')"),
+        "recommend all": served("recommend --all-users --output=o.csv", "recommend()"),
+        "recommend new": served(
+            f"recommend --history={f}/new.csv", f"recommend(history='{f}/new.csv')"
         ),
-        "recommend new": (
-            f"recommend {model} --history={f}/new.csv",
-            "Recommender.load",
-            f"{load}.recommend(history='{f}/new.csv')",
+        "re-rank": served(
+            f"recommend --candidates={f}/candidates.csv",
+            f"recommend(candidates='{f}/candidates.csv')",
         ),
-        "explain": (
-            f"explain {model} --user={user}",
-            "Recommender.load",
-            f"{load}.explain('{user}')",
-        ),
-        "export": (f"export {model} --output=v.npz", "Recommender.load", f"{load}.export('v.npz')"),
-        "predict": (
+        "predict": served(f"predict --pairs={f}/pairs.csv", f"predict('{f}/pairs.csv')"),
+        "similar": served(f"similar --to {item}", f"similar('{item}')"),
+        "explain": served(f"explain --user={user}", f"explain('{user}')"),
+        "info": served("info", "info()"),
+        "export": served("export --output=v.npz", "export('v.npz')"),
+        "predict, IGMC": (
             f"predict {f}/igmc.npz --history={f}/ratings.csv --pairs={f}/pairs.csv",
-            "RatingPredictor.load",
-            f"('{f}/igmc.npz').predict('{f}/pairs.csv', '{f}/ratings.csv')",
+            f"RatingPredictor.load('{f}/igmc.npz').predict('{f}/pairs.csv', '{f}/ratings.csv')",
         ),
+        "run_recbole": (data, f"run('PANEGNN', 'made', data_path='{f}')"),
         "compare": (
             f"compare --models PANEGNN Pop --output=out {data}",
-            "compare",
-            f"(['PANEGNN', 'Pop'], 'made', 'out', {in_call})",
+            f"compare(['PANEGNN', 'Pop'], 'made', 'out', data_path='{f}')",
         ),
-        "tune": (
+        "tune, 2 trials": (
             f"tune --trials=2 --output=out {data}",
-            "tune",
-            f"('PANEGNN', 'made', 'out', trials=2, {in_call})",
+            f"tune('PANEGNN', 'made', 'out', trials=2, data_path='{f}')",
         ),
     }
 
 
+def function_seconds(call, clock):
+    name = call.partition("(")[0]
+    python("-c", _CALL.format(name=name, call=call, clock=str(clock)))
+    return float(clock.read_text())
+
+
+def measure(source, folder, arguments):
+    user, item = in_new_process(write_files, folder, source)
+    untrained = ["--model=IGMC", "--epochs=0", "--eval_step=0", f"--output={folder}/igmc.npz"]
+    command("recbole-pane", "fit", folder / "few.csv", *untrained)
+    copying = f"import pandas; pandas.read_csv('{folder}/ratings.csv').to_csv('copy.csv')"
+    wall, memory = python("-c", copying)
+    yield "pandas read_csv + to_csv", f"{wall:.1f} / – / {memory:.1f}"
+    for task, (words, call) in tasks(folder, user, item, arguments.like_threshold).items():
+        name = task.partition(",")[0]
+        if name in arguments.skip:
+            continue
+        program = "run_recbole" if task == "run_recbole" else "recbole-pane"
+        wall, memory = command(program, *words.split())
+        is_timed = name not in _SLOW or arguments.slow_functions
+        function = f"{function_seconds(call, folder / 'clock'):.2f}" if is_timed else "–"
+        yield task, f"{wall:.1f} / {function} / {memory:.1f}"
+    wall = first_answer_seconds(folder / "model.npz", str(user))
+    yield "serve, to its first answer", f"{wall:.1f} / – / –"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--millions", nargs="+", type=float, default=[0.1, 1, 10])
-    parser.add_argument("--epochs", type=int, default=2, help="passes in each training")
+    generated = [f"{shape}:{millions}" for shape in SHAPES for millions in (0.1, 1, 10)]
+    parser.add_argument("sources", nargs="*", default=generated)
+    parser.add_argument("--like_threshold", type=float, default=3.5)
     parser.add_argument("--skip", nargs="*", default=[], metavar="TASK")
+    parser.add_argument("--slow_functions", action="store_true", help=f"time those of {_SLOW} too")
     arguments = parser.parse_args()
-    print(
-        "| million ratings | task | command (s) | function (s) | peak GB |\n|---|---|---|---|---|"
-    )
-    for millions in arguments.millions:
-        with tempfile.TemporaryDirectory() as name:
-            folder, clock = Path(name), f"{name}/clock"
-            in_new_process(write_files, folder, round(millions * 1e6))
-            command(
-                "recbole-pane",
-                "fit",
-                folder / "few.csv",
-                "--model=IGMC",
-                "--epochs=0",
-                "--eval_step=0",
-                f"--output={folder}/igmc.npz",
-            )
-            copying, memory = python(
-                "-c",
-                f"import pandas; pandas.read_csv('{folder}/ratings.csv').to_csv('copy.csv', "
-                "index=False)",
-            )
-            print(f"| {millions:g} | pandas read_csv + to_csv | {copying:.1f} | | {memory:.2f} |")
-            for task, (words, function, rest) in tasks(folder, arguments.epochs).items():
-                if task in arguments.skip:
-                    continue
-                wall, memory = command(
-                    "run_recbole" if task == "run_recbole" else "recbole-pane", *words.split()
-                )
-                python("-c", _CALL.format(name=function, rest=rest, clock=clock))
-                print(
-                    f"| {millions:g} | {task} | {wall:.1f} | {float(Path(clock).read_text()):.2f} "
-                    f"| {memory:.2f} |",
-                    flush=True,
-                )
+    print("| source | task | command (s) / function (s) / peak GB |\n|---|---|---|")
+    for source in arguments.sources:
+        with tempfile.TemporaryDirectory() as folder:
+            for task, figures in measure(source, Path(folder), arguments):
+                print(f"| {source} | {task} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

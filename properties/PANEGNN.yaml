@@ -1,4 +1,4 @@
-# PANE-GNN. docs/model.md has the mathematics.
+# PANE-GNN. docs/model.md and docs/ranking.md have the mathematics.
 recipe: calibrated              # calibrated or paper; each sets the defaults under `recipes`
 variant: full                   # full, or A, B, C or D of the paper's ablation
 embedding_size: 64              # of the interest embeddings
@@ -6,10 +6,10 @@ train_neg_sample_args: ~        # the losses draw their own items
 
 # interest_loss: softmax
 temperature: auto               # τ; auto is 0.16, or 0.13 for a log with no dislikes
-dislike_weight: 0.3             # w: a dislike's weight beside a like's
+dislike_weight: 0.3             # a dislike's weight beside a like's
 seen_weight: 0.05               # the same for an item that was only seen
-activity_power: 0.25            # a: a user's ratings weigh (their total weight)^−a each
-saturation: 1.5                 # c: how soon an item's share of the softmax levels off; 0 never
+activity_power: 0.25            # a user's ratings are divided by their total weight to this power
+saturation: 1.5                 # how soon an item's share of the softmax levels off; 0 never
 softmax: auto                   # exact, sampled, or auto: sampled where exact would be slow
 softmax_samples: 512            # items drawn for each block of users
 precision: auto                 # float32, or auto: train with bfloat16 products where that is native
@@ -41,8 +41,8 @@ recipes:
     contrastive_weight: 0.01    # λ₁
     gamma: auto                 # γ: weight of ln(1 − p) in the score; auto chooses on validation
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
-    neighbour_weight: auto      # b: of what the user made of an item's neighbours
-    prior_strength: auto        # k: the likes at which taste counts as much as popularity
+    neighbour_weight: auto      # of what the user made of an item's neighbours
+    prior_strength: auto        # the likes at which taste counts as much as popularity
     popularity_weight: auto     # ρ
     trend_weight: auto          # β
     trend_half_life: auto       # as a share of all rows

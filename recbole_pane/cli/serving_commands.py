@@ -97,7 +97,9 @@ def serve(arguments: Namespace) -> None:
     try:
         from recbole_pane.serving.http.server import run_server
     except ModuleNotFoundError as error:
-        raise PaneError(f"serve needs {error.name}: pip install 'recbole-pane[serve]'.") from error
+        raise PaneError(
+            f"serve needs {error.name}. Install the serve extra: pip install '.[serve]' in a clone."
+        ) from error
     run_server(arguments.model, arguments.host, arguments.port, arguments.device)
 
 

@@ -16,7 +16,7 @@ from recbole_pane.ranking.scorer import Known, Scorer
 _PENALTY = 2.0  # on the squared biases, as in PANE-GNN's loss
 _NEWTON_STEPS = 30
 # The rule's weights suit PANE-GNN's interest, which falls by about this much over so many ranks.
-_USUAL_FALL = 1.5
+_USUAL_FALL = 3.0
 _RANKS = 100
 
 
