@@ -12,7 +12,7 @@ from recbole_pane.assembly.session import build_trainer, make_loaders
 from recbole_pane.assembly.verdict import log_verdict, validation_figures
 from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.signs import Thresholds
-from recbole_pane.data.splits import assign_for_fit
+from recbole_pane.data.splits import TRAIN, VALID, assign_for_fit
 from recbole_pane.errors import PaneError
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.registry import Model, model_class
@@ -59,6 +59,8 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     users = torch.tensor(whole.inter_feat[whole.uid_field].to_numpy())
     is_seen = torch.tensor(whole.inter_feat[whole.rating_field].to_numpy() == config["seen_rating"])
     parts = whole.parts(assign_for_fit(users, whole.times, is_seen, config["seed"]))
+    # Each pair is in one part, so an item that was seen in training can never be a hit here.
+    parts[VALID].masked = parts[TRAIN].rows
     loaders = make_loaders(config, parts)
     train = loaders.train.dataset
     if not loaders.valid and config["eval_step"]:
