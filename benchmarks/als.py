@@ -1,6 +1,6 @@
 """`fit` beside one fit of `implicit`'s ALS, and how soon PANEGNN reaches ALS's accuracy.
 
-Both train on a split's training and validation rows. A CSV file is split at random, 80:20.
+Both train on a split's training and validation rows. Of a CSV file, the latest 5% are tested.
 """
 
 import tempfile

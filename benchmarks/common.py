@@ -28,9 +28,9 @@ def read_split(arguments):
     import pandas as pd
 
     if arguments.dataset.endswith(".csv"):
-        ratings = pd.read_csv(arguments.dataset)
-        test = ratings.sample(frac=0.2, random_state=0)
-        return ratings.drop(test.index), test
+        ratings = read_timed(arguments.dataset)
+        cut = len(ratings) * 95 // 100
+        return ratings[:cut], ratings[cut:]
     stem = Path(arguments.data_path, arguments.dataset, arguments.dataset)
     train, valid, test = (
         pd.read_csv(f"{stem}.{part}.inter", sep="\t", names=["user", "item", "rating"], header=0)

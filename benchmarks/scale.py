@@ -14,7 +14,7 @@ from common import command, in_new_process, python
 from http_load import first_answer_seconds
 
 # Ratings for each user, and for each item.
-SHAPES = {"dense": (150, 400), "sparse": (25, 50)}
+SHAPES = {"dense": (150, 400), "sparse": (50, 100)}
 _SLOW = ("run_recbole", "compare", "tune")
 _CALL = """
 import time, recbole_pane as pane
@@ -131,8 +131,9 @@ def measure(source, folder, arguments):
         is_timed = name not in _SLOW or arguments.slow_functions
         function = f"{function_seconds(call, folder / 'clock'):.2f}" if is_timed else "–"
         yield task, f"{wall:.1f} / {function} / {memory:.1f}"
-    wall = first_answer_seconds(folder / "model.npz", str(user))
-    yield "serve, to its first answer", f"{wall:.1f} / – / –"
+    if "serve" not in arguments.skip:
+        wall = first_answer_seconds(folder / "model.npz", str(user))
+        yield "serve, to its first answer", f"{wall:.1f} / – / –"
 
 
 def main():

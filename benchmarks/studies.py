@@ -20,7 +20,7 @@ def _with_controls(model):
 
 
 _TUNED = (
-    f"{_COMPARE} --trials 6 --seeds 3 --models PANEGNN PANEGNN:all_ratings=True "
+    f"{_COMPARE} --trials 6 --seeds 2 --models PANEGNN PANEGNN:all_ratings=True "
     f"PANEGNN:recipe=paper SiReN SGL NCL {_with_controls('LightGCN')} SignedEASE "
     f"{_with_controls('EASE')}"
 )

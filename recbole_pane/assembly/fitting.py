@@ -56,9 +56,7 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     """Validate on some of the rows, and finish on all of them."""
     config = _fit_config(ratings, given)
     whole = SignedDataset(config, ratings.frame)
-    users = torch.tensor(whole.inter_feat[whole.uid_field].to_numpy())
-    is_seen = torch.tensor(whole.inter_feat[whole.rating_field].to_numpy() == config["seen_rating"])
-    parts = whole.parts(assign_for_fit(users, whole.times, is_seen, config["seed"]))
+    parts = whole.parts(_assigned(whole, config))
     # Each pair is in one part, so an item that was seen in training can never be a hit here.
     parts[VALID].masked = parts[TRAIN].rows
     loaders = make_loaders(config, parts)
@@ -84,6 +82,14 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     contents |= {"id_types": ratings.id_types, "reading": ratings.memory, "validation": figures}
     log_verdict(trainer, figures)
     return contents
+
+
+def _assigned(whole: SignedDataset, config: Config) -> torch.Tensor:
+    if not config["eval_step"]:
+        return torch.full((len(whole),), TRAIN)
+    users = torch.tensor(whole.inter_feat[whole.uid_field].to_numpy())
+    is_seen = torch.tensor(whole.inter_feat[whole.rating_field].to_numpy() == config["seen_rating"])
+    return assign_for_fit(users, whole.times, is_seen, config["seed"])
 
 
 def _fit_config(ratings: Ratings, given: Config) -> Config:

@@ -221,7 +221,7 @@ def _numbered(columns: list[pd.Series]) -> np.ndarray:
     known: list[str] = []
     numbers = []
     for column in columns:
-        codes, distinct = pd.factorize(column.astype("str"))
+        codes, distinct = pd.factorize(column)
         found = Ids.of(known).numbers(distinct.tolist()) - 1
         is_new = found < 0
         found[is_new] = len(known) + np.arange(is_new.sum())

@@ -37,20 +37,23 @@ class Biases:
 
     @classmethod
     def _fit(cls, graph: Graph, ratings: Tensor, user_penalty: float, item_penalty: float) -> Self:
-        users = graph.users.long()
-        items = graph.items.long()
-        mean = float(ratings.double().mean())
-        centred = ratings.double() - mean
-        user_counts = users.bincount(minlength=graph.n_users) + user_penalty
-        item_counts = items.bincount(minlength=graph.n_items) + item_penalty
-        of_users = centred.new_zeros(graph.n_users)
+        mean = float(ratings.mean(dtype=torch.float64))
+        centred = ratings - mean
+        ones = torch.ones_like(ratings)
+        user_counts = graph.user_rows.offsets.diff()[:, None] + user_penalty
+        item_counts = graph.item_rows.offsets.diff()[:, None] + item_penalty
+        user_totals = graph.user_sums(centred)[:, None]
+        item_totals = torch.zeros_like(item_counts, dtype=centred.dtype)
+        item_totals.index_add_(0, graph.items, centred[:, None])
+        of_users = torch.zeros_like(user_totals)
         for _ in range(_ROUNDS):
-            of_items = items.bincount(centred - of_users[users], graph.n_items) / item_counts
-            of_users = users.bincount(centred - of_items[items], graph.n_users) / user_counts
-        errors = centred - of_users[users] - of_items[items]
+            of_items = (item_totals - graph.item_rows.multiply(ones, of_users)) / item_counts
+            of_users = (user_totals - graph.user_rows.multiply(ones, of_items)) / user_counts
+        errors = centred - torch.add(*graph.at_ends(of_users[:, 0], of_items[:, 0]))
         # Sherman-Morrison, taking the other users' and items' biases as fixed.
-        inflation = 1 + 1 / (user_counts[users] - 1) + 1 / (item_counts[items] - 1)
-        return cls(mean, of_users, of_items, errors * inflation)
+        leverages = graph.at_ends(1 / (user_counts[:, 0] - 1), 1 / (item_counts[:, 0] - 1))
+        errors *= 1 + torch.add(*leverages)
+        return cls(mean, of_users[:, 0].double(), of_items[:, 0].double(), errors.double())
 
     def predict(self, users: Tensor, items: Tensor) -> Tensor:
         """The rating of each pair of `users` and `items`."""
