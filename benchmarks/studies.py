@@ -20,7 +20,7 @@ def _with_controls(model):
 
 
 _TUNED = (
-    f"{_COMPARE} --trials 6 --seeds 2 --models PANEGNN PANEGNN:all_ratings=True "
+    f"{_COMPARE} --trials 6 --models PANEGNN PANEGNN:all_ratings=True "
     f"PANEGNN:recipe=paper SiReN SGL NCL {_with_controls('LightGCN')} SignedEASE "
     f"{_with_controls('EASE')}"
 )
@@ -39,15 +39,15 @@ STUDIES = {
         f"{_COMPARE} --dataset ml-1m-fold{{fold}} --folds 5 --models PANEGNN "
         f"PANEGNN:all_ratings=True SignedEASE {_with_controls('EASE')} Pop"
     ),
-    "tuned-ml-100k": f"{_TUNED} --dataset ml-100k",
-    "tuned-amazon-music": f"{_TUNED} --dataset amazon-music",
+    "tuned-ml-100k": f"{_TUNED} --dataset ml-100k --seeds 3",
+    "tuned-amazon-music": f"{_TUNED} --dataset amazon-music --seeds 2",
     "ablation": (
         f"{_COMPARE} --dataset ml-100k --seeds 3 --models PANEGNN PANEGNN:variant=A "
         "PANEGNN:variant=B PANEGNN:variant=C PANEGNN:variant=D"
     ),
     "sensitivity": (
-        f"{_COMPARE} --dataset ml-100k --seeds 2 --models paper=PANEGNN:recipe=paper --vary "
-        "n_layers=1,2,4 feedback_factor=1,2,3,5 delta=0,0.05,0.5 reg_weight=0.005,0.05,0.2"
+        f"{_COMPARE} --dataset ml-100k --seeds 2 --epochs=40 --models paper=PANEGNN:recipe=paper "
+        "--vary n_layers=1,2,4 feedback_factor=1,3,5 delta=0,0.05,0.5 reg_weight=0.005,0.05,0.2"
     ),
     "sigformer": (
         f"{_COMPARE} --dataset amazon-music epinions kuairec-binary --seeds 3 --models PANEGNN Pop"
