@@ -14,7 +14,7 @@ fold: 1                 # which fold is the test part
 valid_users: auto       # validate on this many users: a number, `all`, or what is cheap enough
 
 tuned: false            # use the data set's tuned_settings
-tuned_settings: ~       # settings for each model, by name; see dataset_configs/
+tuned_settings: ~       # settings for each model, by name
 
 eval_batch_size: ~      # scores in an evaluation batch; by default sized for the device
 log_tensorboard: true
