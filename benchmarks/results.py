@@ -26,7 +26,8 @@ def run(name, data, folder):
     own = folder / name
     own.mkdir(parents=True, exist_ok=True)
     program, *words = shlex.split(STUDIES[name])
-    for mark, path in {"{data}": data, "{out}": own, "{all}": folder}.items():
+    marks = {"{data}": data, "{out}": own, "{all}": folder, "{here}": ROOT / "benchmarks"}
+    for mark, path in marks.items():
         words = [word.replace(mark, str(path)) for word in words]
     start = ["-m", MODULES[program]] if program in MODULES else [ROOT / "benchmarks" / program]
     command = [sys.executable, *start, *words]

@@ -1,7 +1,7 @@
 """The command behind every accuracy figure. results.py runs them.
 
-In a command, {data} is the folder of the data sets, {out} is the study's own folder, and {all} is
-the folder of all the studies.
+In a command, {data} is the folder of the data sets, {out} is the study's own folder, {all} is
+the folder of all the studies, and {here} is this file's.
 """
 
 _COMPARE = "recbole-pane compare --data_path {data} --output {out}"
@@ -26,6 +26,7 @@ _TUNED = (
 )
 _ML_1M_TIMED = "{data}/ml-1m-timed/ratings.csv"
 _MOVIETWEETINGS = "{data}/movietweetings/ratings.csv --like_threshold 7"
+_TUNE_YELP = "recbole-pane tune --data_path {data} --output {out} --dataset yelp2018"
 _IGMC = f"{_RUN} --model IGMC"
 
 STUDIES = {
@@ -34,6 +35,9 @@ STUDIES = {
     "fold1-SiReN": f"{_FOLD_1} {_SLOW} --models SiReN",
     "fold1-LightGCN": f"{_FOLD_1} --eval_step=5 --models LightGCN",
     "fold1-SGL": f"{_FOLD_1} {_SLOW} --models SGL",
+    "fold1-SGL-mild": (
+        f"{_FOLD_1} {_SLOW} --models mild=SGL:ssl_tau=0.5,ssl_weight=0.005,train_batch_size=4096"
+    ),
     "fold1-NCL": f"{_FOLD_1} {_SLOW} --models NCL",
     "folds": (
         f"{_COMPARE} --dataset ml-1m-fold{{fold}} --folds 5 --models PANEGNN "
@@ -53,9 +57,8 @@ STUDIES = {
         f"{_COMPARE} --dataset amazon-music epinions kuairec-binary --seeds 3 --models PANEGNN Pop"
     ),
     "yelp-defaults": f"{_RUN} --dataset yelp2018",
-    "yelp-tuned": (
-        "recbole-pane tune --data_path {data} --output {out} --dataset yelp2018 --trials 6"
-    ),
+    "yelp-tuned": f"{_TUNE_YELP} --trials 6",
+    "yelp-log-space": f"{_TUNE_YELP} --trials 12 --space {{here}}/log_space.yaml",
     "window-ml-1m-timed": f"next_window.py {_ML_1M_TIMED}",
     "window-movietweetings": f"next_window.py {_MOVIETWEETINGS}",
     "behaviour-ml-1m-timed": f"behaviour.py {_ML_1M_TIMED}",

@@ -191,7 +191,11 @@ def _lastfm(outputs):
 
 
 _PAPERS_METRICS = [f"{name}@{k}" for k in (5, 10, 15) for name in ("precision", "recall", "ndcg")]
-_YELP = {"Defaults": "yelp-defaults", "`tune`, 6 trials": "yelp-tuned"}
+_YELP = {
+    "Defaults": "yelp-defaults",
+    "`tune`, 6 trials": "yelp-tuned",
+    "`tune`, 12 trials in benchmarks/log_space.yaml": "yelp-log-space",
+}
 _IGMC = {name: f"igmc-{name}" for name in ("flixster", "douban", "ml-100k-u1")}
 _STOCK = {"LightGCN": "stock-lightgcn"}
 
