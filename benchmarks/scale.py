@@ -93,7 +93,7 @@ def tasks(f, user, item, threshold):
         "explain": served(f"explain --user={user}", f"explain('{user}')"),
         "info": served("info", "info()"),
         "export": served("export --output=v.npz", "export('v.npz')"),
-        "predict, IGMC": (
+        "IGMC predict": (
             f"predict {f}/igmc.npz --history={f}/ratings.csv --pairs={f}/pairs.csv",
             f"RatingPredictor.load('{f}/igmc.npz').predict('{f}/pairs.csv', '{f}/ratings.csv')",
         ),

@@ -8,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 PLOTS = {"ml-1m-dislikes.png": "folds/dislikes.png", "sensitivity.png": "sensitivity/vary.png"}
-_FOLD_1 = [f"fold1-{name}" for name in ("fast", "paper", "SiReN", "LightGCN", "SGL", "NCL")]
+_FOLD_1 = [
+    f"fold1-{name}" for name in ("fast", "paper", "SiReN", "LightGCN", "SGL", "SGL-mild", "NCL")
+]
 _TIMED = ["ml-1m-timed", "movietweetings"]
 _METRICS = {
     "precision": "P",
@@ -21,6 +23,7 @@ _METRICS = {
 }
 _MODELS = {
     "paper": "PANEGNN, paper recipe",
+    "mild": "SGL, milder contrast",
     "PANEGNN:recipe=paper": "PANEGNN, paper recipe",
 }
 _SETTINGS = {
@@ -115,7 +118,7 @@ def _headline(outputs):
         "Amazon-Music Recall@20": tuned["recall@20"],
         "ML-100K SignedNDCG@10": outputs.means("tuned-ml-100k")["signedndcg@10"],
     }
-    return _ranked(pd.DataFrame(columns).loc[fold.index].round(4))
+    return _ranked(pd.DataFrame(columns).loc[fold.index].dropna().round(4))
 
 
 def _next_window(outputs):

@@ -57,15 +57,10 @@ def pruned_top(
         residuals = kernel = _empty(len(slopes))
     else:
         kernel = catalogue.neighbours.by_neighbour
-    exact = [
-        users.vectors,
-        items,
-        user_dislikes,
-        item_dislikes,
-        users.spans,
-        slopes.new_tensor(weights),
-    ]
-    lists = search_under_bounds(factors, mask, residuals, kernel, slopes * weights[2], exact, k)
+    vectors = [users.vectors, items, user_dislikes, item_dislikes]
+    exact = [*vectors, users.spans, slopes.new_tensor(weights)]
+    per_residual = slopes * rule.neighbour_weight
+    lists = search_under_bounds(factors, mask, residuals, kernel, per_residual, exact, k)
     return lists._replace(disinterest=None) if users.disinterest is None else lists
 
 
