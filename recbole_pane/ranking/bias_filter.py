@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.signs import DISLIKE
-from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.ranking import priors
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.rule import Rule, Terms
@@ -59,8 +58,7 @@ class BiasFilterScorer(Scorer):
         self._scale = _USUAL_FALL / self._mean_fall()
 
     def _mean_fall(self) -> float:
-        stride = max(1, self.n_users // users_at_once(self.n_items, self.device))
-        users = torch.arange(1, self.n_users, stride, device=self.device)
+        users = self.spaced_users()
         best = self._score_all(users)[:, 1:].topk(min(_RANKS, self.n_items - 1)).values
         return float((best[:, 0] - best[:, -1]).mean()) or _USUAL_FALL
 

@@ -66,6 +66,11 @@ class Scorer(ABC):
         """Of as many users as are scored for all items at once."""
         return slices(n_users, users_at_once(self.n_items, self.device))
 
+    def spaced_users(self) -> Tensor:
+        """About a block of users, evenly spaced, to stand for them all."""
+        stride = max(1, self.n_users // users_at_once(self.n_items, self.device))
+        return torch.arange(1, self.n_users, stride, device=self.device)
+
     def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
         blocks = self.blocks(len(users))
         block_bytes = 4 * self.n_items * blocks[0].stop

@@ -12,6 +12,7 @@ from recbole_pane.data.ids import as_ids, id_array
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.tables import is_path
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.blocks import slices
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.reranking import top_candidates
 from recbole_pane.ranking.rule import Scores
@@ -80,14 +81,13 @@ class Request:
         """The answer, for a bounded number of users at a time."""
         user_ids = id_array(self.users.texts, self.users.id_type)
         step = max(1, _ROWS_A_TABLE // self.k)
-        for start in range(0, max(1, len(self.users)), step):
-            span = slice(start, start + step)
+        for span in slices(len(self.users), step):
             items, judged = self.lists(span)
             is_kept = np.isfinite(judged.score)
             if self._query.strict:
                 is_kept &= ~judged.filtered
             positions, ranks = np.nonzero(is_kept)
-            positions += start
+            positions += span.start
             columns: Columns = {
                 "user_id": IdColumn(user_ids, positions),
                 "item_id": IdColumn(self._model.item_ids.array, items[is_kept]),

@@ -3,11 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-import torch
-
 from recbole_pane.errors import PaneError
 from recbole_pane.models.hooks import DataSize, Hooks
-from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking import choice
@@ -74,8 +71,7 @@ def describe_rule(ranker: Ranker) -> str:
     weights = asdict(rule) | {"delta": "off" if rule.delta is None else rule.delta}
     del weights["calibrated"]
     text = "Ranking: " + ", ".join(f"{name} = {value}" for name, value in weights.items())
-    stride = max(1, scorer.n_users // users_at_once(scorer.n_items, scorer.device))
-    users = torch.arange(1, scorer.n_users, stride, device=scorer.device)
+    users = scorer.spaced_users()
     disinterest = None if rule.delta is None else scorer.scores(users, rule).disinterest
     share = 0 if disinterest is None else float((disinterest[:, 1:] >= rule.cut).float().mean())
     return f"{text}; {share:.1%} of items filtered."

@@ -43,8 +43,7 @@ class Biases:
         user_counts = graph.user_rows.offsets.diff()[:, None] + user_penalty
         item_counts = graph.item_rows.offsets.diff()[:, None] + item_penalty
         user_totals = graph.user_sums(centred)[:, None]
-        item_totals = torch.zeros_like(item_counts, dtype=centred.dtype)
-        item_totals.index_add_(0, graph.items, centred[:, None])
+        item_totals = graph.item_sums(centred)[:, None]
         of_users = torch.zeros_like(user_totals)
         for _ in range(_ROUNDS):
             of_items = (item_totals - graph.item_rows.multiply(ones, of_users)) / item_counts
