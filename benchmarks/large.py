@@ -21,8 +21,8 @@ def write_dataset(folder, shape):
 def ours(folder, serves):
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # as the commands set it
     import recbole_pane
-    from recbole_pane.assembly.session import build_trainer, load_dataset, make_loaders
     from recbole_pane.experiments.job import new_job
+    from recbole_pane.training.session import build_trainer, load_dataset, make_loaders
 
     settings = {"data_path": folder, "checkpoint_dir": folder, "epochs": 0, "eval_step": 0}
     config, start = new_job("PANEGNN", "made", None, settings).config(), time.perf_counter()

@@ -13,13 +13,10 @@ from recbole_pane.errors import PaneError
 from recbole_pane.version import VERSION
 
 if TYPE_CHECKING:
-    from recbole_pane.assembly.reopen import load_data_and_model
     from recbole_pane.data.importing import import_ratings
     from recbole_pane.data.interactions import Interactions
     from recbole_pane.data.published import fetch_dataset
     from recbole_pane.experiments.compare.comparison import Comparison, compare
-    from recbole_pane.experiments.fit import fit
-    from recbole_pane.experiments.run import RunResult, run
     from recbole_pane.experiments.tune.tuning import TuneResult, tune
     from recbole_pane.models.base import EmbeddingModel, PaneModel, ScoringModel
     from recbole_pane.models.lightgcn import LightGCN
@@ -28,21 +25,24 @@ if TYPE_CHECKING:
     from recbole_pane.serving.contents import ModelInfo
     from recbole_pane.serving.evaluation import Evaluation
     from recbole_pane.serving.explanation import Explanation
+    from recbole_pane.serving.fit import fit
     from recbole_pane.serving.rating_predictor import RatingPredictor
     from recbole_pane.serving.recommender import Recommender
     from recbole_pane.settings.schema import EmbeddingSettings, Settings
+    from recbole_pane.training.reopen import load_data_and_model
+    from recbole_pane.training.run import RunResult, run
 
 _HOMES = {
-    "run": "experiments.run",
-    "RunResult": "experiments.run",
-    "fit": "experiments.fit",
+    "run": "training.run",
+    "RunResult": "training.run",
+    "fit": "serving.fit",
     "compare": "experiments.compare.comparison",
     "Comparison": "experiments.compare.comparison",
     "tune": "experiments.tune.tuning",
     "TuneResult": "experiments.tune.tuning",
     "import_ratings": "data.importing",
     "fetch_dataset": "data.published",
-    "load_data_and_model": "assembly.reopen",
+    "load_data_and_model": "training.reopen",
     "Recommender": "serving.recommender",
     "RatingPredictor": "serving.rating_predictor",
     "Evaluation": "serving.evaluation",

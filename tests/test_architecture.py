@@ -14,10 +14,21 @@ from recbole.utils import init_seed
 import recbole_pane
 
 PACKAGE = Path(recbole_pane.__file__).parent
-# Lowest first. A module that is in no folder is as low as nn.
+# Lowest first. A module that is in no folder is lowest.
 LAYERS = [
-    *("nn", "data", "storage", "settings", "ranking", "protocol", "models", "evaluation"),
-    *("training", "assembly", "serving", "experiments", "cli", "plugin"),
+    *(
+        "system",
+        "output",
+        "nn",
+        "data",
+        "storage",
+        "settings",
+        "ranking",
+        "protocol",
+        "models",
+        "evaluation",
+    ),
+    *("training", "serving", "experiments", "cli", "plugin"),
 ]
 SOURCES = sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"})
 

@@ -7,9 +7,9 @@ from helpers import assert_close, prepare
 from recbole.data.interaction import Interaction
 
 from recbole_pane import PANEGNN
-from recbole_pane.assembly.session import build_trainer, make_loaders
 from recbole_pane.experiments.job import new_job
 from recbole_pane.nn.sparse import pattern
+from recbole_pane.training.session import build_trainer, make_loaders
 
 WHOLE_RULE = {
     "gamma": 1.0,
@@ -39,7 +39,7 @@ def plain_kernels(monkeypatch):
     monkeypatch.setattr(pattern, "has_triton", lambda _: False)
     monkeypatch.setattr(pattern.SparsePattern, "dots", dots)
     monkeypatch.setattr(torch, "Generator", HostGenerator)
-    monkeypatch.setattr("recbole_pane.assembly.session.check_memory", lambda *_: None)
+    monkeypatch.setattr("recbole_pane.training.session.check_memory", lambda *_: None)
 
 
 def on_fake_device(settings, model):

@@ -12,14 +12,14 @@ import torch
 from helpers import assert_close, assert_same_weights, flags, free_port, prepare, start, wait_for
 
 import recbole_pane
-from recbole_pane.assembly.session import load_dataset, split
 from recbole_pane.experiments.job import new_job
-from recbole_pane.experiments.workers import Workers
 from recbole_pane.nn.division import Division
 from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.spectral import singular_vectors
 from recbole_pane.storage.model_file import map_tensors, read_model_file
 from recbole_pane.training import validation
+from recbole_pane.training.session import load_dataset, split
+from recbole_pane.training.workers import Workers
 
 EXACT = {"precision": "float32", "dropout_prob": 0, "softmax": "exact", "metric_decimal_place": 9}
 RULE = {"gamma": 1, "delta": 0.7, "trend_weight": 1.0, "popularity_weight": 0.3}

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from recbole_pane import PaneError
-from recbole_pane.figures import figure, save
-from recbole_pane.files import atomic_file, check_writable, exit_on_sigterm, write_text
+from recbole_pane.output.figures import figure, save
+from recbole_pane.output.files import atomic_file, check_writable, exit_on_sigterm, write_text
 from recbole_pane.storage.model_file import read_model_file, write_model_file
 
 LISTS = pd.DataFrame({"user_id": ["a", "b"], "item_id": ["c", "d"], "score": [0.5, 0.25]})

@@ -11,7 +11,7 @@ from recbole_pane.data.ids import UNKNOWN, Ids, as_ids, typed_ids
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.lists import read_items, read_pairs, read_titles, read_users
 from recbole_pane.data.reading.ratings import read_ratings
-from recbole_pane.text import as_csv
+from recbole_pane.output.text import as_csv
 
 
 def saved(content):

@@ -15,9 +15,9 @@ from helpers import python
 
 from recbole_pane import PaneError, machine
 from recbole_pane.data import download
-from recbole_pane.experiments import workers
-from recbole_pane.files import write_text
 from recbole_pane.nn.sparse import triton_support
+from recbole_pane.output.files import write_text
+from recbole_pane.training import workers
 
 CPU = torch.device("cpu")
 V2 = "30 1 0:26 {root} {tree} rw shared:4 - cgroup2 cgroup2 rw"

@@ -8,7 +8,7 @@ from recbole.trainer import Trainer
 from recbole.utils import get_model
 
 import recbole_pane
-from recbole_pane.assembly.reopen import load_data_and_model
+from recbole_pane.training.reopen import load_data_and_model
 
 RANKERS = [
     ("PANEGNN", {}),

@@ -15,13 +15,13 @@ from helpers import assert_same_weights, flags, python, start, wait_for, write_d
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.assembly.configuration import build_config
 from recbole_pane.cli.main import main as recbole_pane_main
 from recbole_pane.cli.run_recbole import main
 from recbole_pane.settings.parsing import parse_value
 from recbole_pane.settings.shipped import ROOT, read_config_files, shipped
 from recbole_pane.storage import model_file as storage
 from recbole_pane.training import memory
+from recbole_pane.training.config import build_config
 from recbole_pane.training.progress import Progress
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import exit_on_sigterm
+from recbole_pane.output.files import exit_on_sigterm
 from recbole_pane.version import VERSION
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"

@@ -14,8 +14,8 @@ from recbole_pane.cli.arguments import (
     free_settings,
 )
 from recbole_pane.errors import PaneError
+from recbole_pane.output.text import for_terminal
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.text import for_terminal
 
 _SHARED = ("trials", "ray_address", "parallel")
 

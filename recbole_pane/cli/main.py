@@ -8,7 +8,13 @@ from recbole_pane.cli import experiment_commands, model_commands, serving_comman
 from recbole_pane.cli.arguments import add_version_option, exit_status
 
 # Only these tell the user how a command is going. The rest of the log is a researcher's.
-_SPEAKERS = ("cli", "experiments.fit", "assembly", "serving")
+_SPEAKERS = (
+    "cli",
+    "serving",
+    "training.fitting",
+    "training.updating",
+    "training.validation_report",
+)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -22,7 +22,7 @@ from recbole_pane.cli.serving_options import (
     check_output,
     load_recommender,
 )
-from recbole_pane.text import for_terminal
+from recbole_pane.output.text import for_terminal
 
 
 def import_file(arguments: Namespace) -> None:
@@ -76,7 +76,7 @@ def info(arguments: Namespace) -> None:
     """Show a model's settings, data, date, version and validation figures."""
     import yaml
 
-    from recbole_pane.results import without_nan
+    from recbole_pane.output.results import without_nan
     from recbole_pane.serving.contents import describe, read_for_serving
 
     facts: dict[str, Any] = {**describe(read_for_serving(arguments.model))}

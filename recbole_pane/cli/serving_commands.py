@@ -59,8 +59,8 @@ def predict(arguments: Namespace) -> None:
 
 
 def _predictions(arguments: Namespace) -> "pd.DataFrame":
-    from recbole_pane.machine import choose_device
     from recbole_pane.serving.contents import predicts_ratings, read_for_serving
+    from recbole_pane.system.machine import choose_device
 
     device = choose_device(arguments.device)
     contents = read_for_serving(arguments.model)

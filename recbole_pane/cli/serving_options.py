@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import recbole_pane
 from recbole_pane.cli.arguments import chosen
-from recbole_pane.file_kinds import Kind
-from recbole_pane.files import check_writable
+from recbole_pane.output.file_kinds import Kind
+from recbole_pane.output.files import check_writable
 
 if TYPE_CHECKING:
     import pandas as pd

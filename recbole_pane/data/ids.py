@@ -11,7 +11,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from recbole_pane.errors import PaneError
-from recbole_pane.text import without_spreadsheet_escape
+from recbole_pane.output.text import without_spreadsheet_escape
 
 UNKNOWN = 0  # also the number of RecBole's padding
 ID_KINDS = ("text", "int", "float")

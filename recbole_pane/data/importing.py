@@ -13,7 +13,7 @@ from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, check_writable, write_text
+from recbole_pane.output.files import PathLike, check_writable, write_text
 
 
 def import_ratings(

@@ -16,7 +16,7 @@ import pandas as pd
 
 from recbole_pane.data.folder import PROTOCOL_FILE
 from recbole_pane.errors import PaneError, suggestion
-from recbole_pane.files import PathLike, check_writable
+from recbole_pane.output.files import PathLike, check_writable
 
 _HOST = "https://raw.githubusercontent.com"
 _SIGFORMER = "StupidThree/SIGformer/ef1baa9dfb3bf46da45dc0453ddc5aaa80420cd3/data"

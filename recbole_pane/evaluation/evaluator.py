@@ -25,13 +25,13 @@ from recbole_pane.models.hooks import hooks_of
 from recbole_pane.nn.blocks import top_k
 from recbole_pane.nn.division import UNDIVIDED, Division
 from recbole_pane.nn.shard import Shard
-from recbole_pane.progress import progress_bar
 from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, AnyLoader, FullLoader, RankingLoader
 from recbole_pane.ranking.divided import all_rows
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS, TOP_K_METRICS, Hits, per_user
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
+from recbole_pane.system.progress import progress_bar
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from recbole.data.dataset import Dataset
 from recbole.trainer import Trainer
 from recbole.utils.argument_list import dataset_arguments
 
-from recbole_pane.assembly.configuration import build_config, usable_settings
-from recbole_pane.assembly.session import Loaders, build_trainer, load_dataset, make_loaders, split
 from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
+from recbole_pane.training.config import build_config, usable_settings
+from recbole_pane.training.session import Loaders, build_trainer, load_dataset, make_loaders, split
 
 # Settings that decide the rows, the candidates or the yardstick, and so must not vary.
 PROTOCOL_SETTINGS = {

@@ -13,8 +13,6 @@ import torch
 from recbole.data.dataset import Dataset
 from recbole.trainer import Trainer
 
-from recbole_pane.allocator import release_freed_memory
-from recbole_pane.assembly.session import Loaders
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
 from recbole_pane.experiments.bias_filtered import BiasFiltered
@@ -24,6 +22,8 @@ from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking.metrics import per_user
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.layers import usual_k
+from recbole_pane.system.allocator import release_freed_memory
+from recbole_pane.training.session import Loaders
 from recbole_pane.training.trainer import PaneTrainer
 
 _GAMMAS = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.file_kinds import is_model
-from recbole_pane.files import PathLike
+from recbole_pane.output.file_kinds import is_model
+from recbole_pane.output.files import PathLike
 from recbole_pane.plugin.overlay import Overlay
 
 
@@ -49,7 +49,7 @@ def patch_load_data_and_model(module: Any) -> None:
     """`load_data_and_model` opens model files."""
 
     def load_data_and_model(model_file: Any) -> Any:
-        from recbole_pane.assembly.reopen import load_data_and_model as ours
+        from recbole_pane.training.reopen import load_data_and_model as ours
 
         return ours(model_file)
 

@@ -8,7 +8,6 @@ from recbole_pane.plugin.registration import register_own_model
 
 def _layering() -> Any:
     """Imported on first use, since it imports RecBole's config, which is being patched."""
-    from recbole_pane.assembly import layering
 
     return layering
 

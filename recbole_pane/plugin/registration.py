@@ -101,7 +101,7 @@ def register_loaders(module: Any) -> None:
     def get_dataloader(config: Any, phase: str) -> Any:
         from recbole.config import Config
 
-        from recbole_pane.assembly.layering import as_parent
+        from recbole_pane.training.config_layers import as_parent
 
         if not _follows_protocol(config):
             return stock_loader(as_parent(config) if isinstance(config, Config) else config, phase)

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
-from recbole_pane.allocator import reserved_heap
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
@@ -18,6 +17,7 @@ from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.lists import TopK, TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.rule import Rule, Scores, Terms
+from recbole_pane.system.allocator import reserved_heap
 
 
 class Known(NamedTuple):

@@ -9,7 +9,7 @@ import torch
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 from recbole_pane.serving.checks import check_path
 from recbole_pane.storage.model_file import read_model_file
 

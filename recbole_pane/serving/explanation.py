@@ -11,8 +11,9 @@ from torch.nn import functional
 from recbole_pane.data.ids import UNKNOWN, as_id
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
 from recbole_pane.nn.layers import unit
+from recbole_pane.output.files import PathLike
+from recbole_pane.output.text import for_terminal
 from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.neighbours import SHRINKAGE
 from recbole_pane.ranking.pane_scorer import PaneScorer
@@ -23,7 +24,6 @@ from recbole_pane.serving.columns import Judged
 from recbole_pane.serving.output import aligned
 from recbole_pane.serving.request import Query, Request
 from recbole_pane.serving.served_model import ServedModel
-from recbole_pane.text import for_terminal
 
 _REASONS = 5
 

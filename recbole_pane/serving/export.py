@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file, check_writable
+from recbole_pane.output.files import PathLike, atomic_file, check_writable
 from recbole_pane.ranking.neighbours import SHRINKAGE
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule

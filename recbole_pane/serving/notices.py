@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from logging import getLogger
 
-from recbole_pane.text import for_terminal
+from recbole_pane.output.text import for_terminal
 
 _COLLECTED: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file, is_stream
-from recbole_pane.text import for_spreadsheet, for_terminal
+from recbole_pane.output.files import PathLike, atomic_file, is_stream
+from recbole_pane.output.text import for_spreadsheet, for_terminal
 
 FORMATS = ("table", "csv", "tsv", "jsonl", "parquet")
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 from matplotlib.axes import Axes
 
-from recbole_pane.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, save
-from recbole_pane.files import PathLike
-from recbole_pane.text import for_terminal
+from recbole_pane.output.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, save
+from recbole_pane.output.files import PathLike
+from recbole_pane.output.text import for_terminal
 
 if TYPE_CHECKING:
     from recbole_pane.serving.explanation import Explanation

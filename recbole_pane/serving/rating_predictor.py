@@ -18,12 +18,11 @@ from recbole_pane.data.reading.lists import read_pairs
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, check_writable
-from recbole_pane.machine import choose_device
 from recbole_pane.nn.igmc.ensemble import Ensemble, build_network
 from recbole_pane.nn.igmc.rating_scale import RatingScale
 from recbole_pane.nn.igmc.subgraphs import RatingGraph, Subgraphs
 from recbole_pane.nn.sparse.graph import Graph
+from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.serving.checks import check_path, check_switches
 from recbole_pane.serving.contents import (
     Contents,
@@ -36,6 +35,7 @@ from recbole_pane.serving.contents import (
 )
 from recbole_pane.serving.notices import warn, warn_of_skipped_rows
 from recbole_pane.serving.pairs import pair_layout
+from recbole_pane.system.machine import choose_device
 
 
 @dataclass(frozen=True)

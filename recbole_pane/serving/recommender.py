@@ -12,10 +12,8 @@ from recbole_pane.data.reading.lists import IdList, read_users
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, check_writable
-from recbole_pane.host import host_preserved
-from recbole_pane.machine import choose_device
-from recbole_pane.results import write_result
+from recbole_pane.output.files import PathLike, check_writable
+from recbole_pane.output.results import write_result
 from recbole_pane.serving.checks import check_path
 from recbole_pane.serving.columns import TitleTable, as_frame
 from recbole_pane.serving.contents import Contents, ModelInfo, describe, read_for_serving
@@ -30,6 +28,8 @@ from recbole_pane.serving.request import Query, Request, checked_layout
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.similar import similar_items
 from recbole_pane.storage.model_file import write_model_file
+from recbole_pane.system.host import host_preserved
+from recbole_pane.system.machine import choose_device
 
 Id: TypeAlias = str | int | float
 Unknown: TypeAlias = Literal["error", "popular"]
@@ -299,7 +299,7 @@ class Recommender:
             # Refuses ratings that the model's own thresholds would misread.
             thresholds_for(self.model, new)
         # Only training needs RecBole.
-        from recbole_pane.assembly.updating import update_contents
+        from recbole_pane.training.updating import update_contents
 
         _, forgotten = self.model.user_ids.as_known(forgotten)
         device = self.model.device

@@ -9,10 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
-from recbole_pane.figures import figure, save
-from recbole_pane.files import PathLike
 from recbole_pane.nn.igmc.subgraphs import Subgraphs
-from recbole_pane.text import for_terminal
+from recbole_pane.output.figures import figure, save
+from recbole_pane.output.files import PathLike
+from recbole_pane.output.text import for_terminal
 
 _EACH = 5
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 from recbole_pane.settings.shipped import read_config_files
 
 if TYPE_CHECKING:

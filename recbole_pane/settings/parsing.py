@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 
 MOST_BYTES = 2**20
 MOST_VALUES = 100_000  # with every alias written out

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 from recbole_pane.settings.parsing import parse_value, read_settings
 
 _N_BOUNDS = {"uniform": 2, "loguniform": 2, "quniform": 3}

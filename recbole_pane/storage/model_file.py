@@ -22,7 +22,7 @@ import torch
 from numpy.lib import format as npy
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file
+from recbole_pane.output.files import PathLike, atomic_file
 from recbole_pane.storage.archive import Archive
 from recbole_pane.storage.migration import from_format_1
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from recbole_pane.files import PathLike
 from recbole_pane.models.hooks import hooks_of
+from recbole_pane.output.files import PathLike
 from recbole_pane.storage.model_file import (
     Keys,
     Pieces,

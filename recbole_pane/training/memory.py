@@ -8,10 +8,10 @@ from recbole.config import Config
 from torch import distributed
 
 from recbole_pane.errors import PaneError
-from recbole_pane.machine import free_memory
 from recbole_pane.models.hooks import DataSize, Hooks
 from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.system.machine import free_memory
 
 _MOST_RATINGS = 2**30 - 1  # each is two entries of a matrix with 32-bit offsets
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from recbole.utils import WandbLogger, dict2str, get_tensorboard
 
-from recbole_pane.files import check_writable
+from recbole_pane.output.files import check_writable
 
 
 class Reporter:

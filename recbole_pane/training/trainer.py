@@ -13,16 +13,16 @@ from recbole.config import Config
 from recbole.utils import ModelType, init_seed
 from torch import nn
 
-from recbole_pane.allocator import reserved_heap
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer
-from recbole_pane.files import PathLike
 from recbole_pane.models.hooks import hooks_of
 from recbole_pane.nn.shard import Shard
-from recbole_pane.progress import progress_bar
+from recbole_pane.output.files import PathLike
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.storage.model_file import unique_stamp
+from recbole_pane.system.allocator import reserved_heap
+from recbole_pane.system.progress import progress_bar
 from recbole_pane.training import validation
 from recbole_pane.training.checkpoint import (
     CheckpointWriter,

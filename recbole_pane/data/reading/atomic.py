@@ -21,7 +21,7 @@ from recbole_pane.data.reading.roles import might_be_rating
 from recbole_pane.data.reading.source import SKIP_HINT, Source
 from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file
+from recbole_pane.output.files import PathLike, atomic_file
 
 WEIGHT_FIELD = "weight"
 _ROWS_AT_ONCE = 2**16

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from recbole_pane.data.reading.events import EventRules, parse_events
 from recbole_pane.errors import PaneError, suggestion
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 
 
 class ArrowStream(Protocol):

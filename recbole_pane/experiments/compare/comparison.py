@@ -14,14 +14,14 @@ from recbole_pane.errors import PaneError
 from recbole_pane.experiments.compare.entrants import Models, Vary, read_entrants
 from recbole_pane.experiments.compare.report import FILES, write_overview, write_report
 from recbole_pane.experiments.compare.study import FOLD_MARK, Study
-from recbole_pane.experiments.outputs import check_outputs
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.share import Share
 from recbole_pane.experiments.tune.sweep import check_cluster, check_count
-from recbole_pane.files import PathLike
-from recbole_pane.host import host_preserved
+from recbole_pane.output.files import PathLike
 from recbole_pane.settings.checks import check_path, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings
+from recbole_pane.system.host import host_preserved
+from recbole_pane.training.outputs import check_outputs
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.measurement import measure_run
 from recbole_pane.experiments.tune.sending import for_workers
 from recbole_pane.experiments.tune.share import Share
+from recbole_pane.output.text import for_terminal
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
-from recbole_pane.text import for_terminal
 
 if TYPE_CHECKING:
     from ray import ObjectRef

@@ -17,7 +17,7 @@ from recbole.config import Config
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.tune.share import Share, plan_share
-from recbole_pane.machine import usable_cpus
+from recbole_pane.system.machine import usable_cpus
 
 _LOOPBACK = "127.0.0.1"
 _ENVIRONMENT = {

@@ -26,7 +26,7 @@ from recbole_pane.experiments.tune.trials import (
     TrialLog,
     best_trial,
 )
-from recbole_pane.progress import progress_bar
+from recbole_pane.system.progress import progress_bar
 
 _CHECKS_BEFORE_STOPPING = 3
 

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from recbole_pane.experiments.tune.trials import FINISHED, Trial
-from recbole_pane.figures import figure, log_scale, save
-from recbole_pane.files import write_text
+from recbole_pane.output.figures import figure, log_scale, save
+from recbole_pane.output.files import write_text
+from recbole_pane.output.text import as_csv
 from recbole_pane.settings.space import Dimension, Space, axis_labels, is_number
-from recbole_pane.text import as_csv
 
 _PLOTS_A_ROW = 3
 

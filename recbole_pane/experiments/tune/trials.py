@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import write_text
+from recbole_pane.output.files import write_text
 
 FINISHED = "finished"
 STOPPED = "stopped early"

@@ -12,17 +12,17 @@ from recbole.data.dataset import Dataset
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.identity import data_identity, job_identity
 from recbole_pane.experiments.job import Job, new_job
-from recbole_pane.experiments.outputs import check_outputs
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.default_space import default_space
 from recbole_pane.experiments.tune.sweep import Search, Sweep, check_cluster
-from recbole_pane.files import PathLike, write_text
-from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
-from recbole_pane.results import write_result
+from recbole_pane.output.files import PathLike, write_text
+from recbole_pane.output.results import write_result
 from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings, plain_settings
 from recbole_pane.settings.space import is_number, read_space
+from recbole_pane.system.host import host_preserved
+from recbole_pane.training.outputs import check_outputs
 
 _OF_THIS_MACHINE = {"model", "dataset", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
 _FILES = ("best.yaml", "trials.csv", "settings.png", "result.json", "sweep.json", "model.npz")

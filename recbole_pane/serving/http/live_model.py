@@ -5,7 +5,7 @@ from logging import getLogger
 from pathlib import Path
 
 from recbole_pane.errors import describe_failure
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 from recbole_pane.serving.http.bodies import MOST_USERS
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.serving.served_model import ServedModel

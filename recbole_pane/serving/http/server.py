@@ -7,7 +7,7 @@ from logging import getLogger
 import uvicorn
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike
+from recbole_pane.output.files import PathLike
 from recbole_pane.serving.http.app import create_app
 from recbole_pane.serving.http.live_model import LiveModel
 

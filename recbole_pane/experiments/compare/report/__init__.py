@@ -13,8 +13,8 @@ from recbole_pane.experiments.compare.report.markdown import as_markdown
 from recbole_pane.experiments.compare.report.page import describe_protocol, render_page
 from recbole_pane.experiments.compare.report.statistics import summaries_by_group, summarise
 from recbole_pane.experiments.compare.report.tables import Table, build_tables
-from recbole_pane.files import atomic_file, write_text
-from recbole_pane.text import as_csv
+from recbole_pane.output.files import atomic_file, write_text
+from recbole_pane.output.text import as_csv
 
 FILES = (
     *("results.csv", "users.csv", "settings.json", "vary.csv"),

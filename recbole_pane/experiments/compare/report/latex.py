@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recbole_pane.experiments.compare.report.tables import Cell, Table
-from recbole_pane.text import for_latex
+from recbole_pane.output.text import for_latex
 
 # In points, at \footnotesize. The widths of characters are upper bounds for bold type.
 _PAGE_WIDTH = 345

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from recbole_pane.experiments.compare.report.tables import Cell, Table
-from recbole_pane.text import for_markdown
+from recbole_pane.output.text import for_markdown
 
 
 def as_markdown(tables: list[Table]) -> str:

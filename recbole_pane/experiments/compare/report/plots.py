@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from recbole_pane.experiments.compare.outcome import Outcome, Record, Records
-from recbole_pane.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, log_scale, rendered
+from recbole_pane.output.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, log_scale, rendered
+from recbole_pane.output.text import for_terminal
 from recbole_pane.settings.layers import usual_k
 from recbole_pane.settings.space import axis_labels, is_number
-from recbole_pane.text import for_terminal
 
 NAMES = ("curves", "dislikes", "disinterest", "vary")
 KINDS = ("png", "pdf")

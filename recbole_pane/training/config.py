@@ -6,12 +6,12 @@ from typing import Any
 
 from recbole.config import Config
 
-from recbole_pane.assembly import layering
 from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model, is_shipped, model_class
 from recbole_pane.settings.checks import WITHOUT_DEFAULT
 from recbole_pane.settings.config import ConfigFiles, file_list
 from recbole_pane.settings.shipped import read_config_files
+from recbole_pane.training import config_layers
 
 # By file. A comparison builds hundreds of configs, and parsing is nearly all that one costs.
 _RECBOLES_DEFAULTS: dict[str, dict[str, Any]] = {}
@@ -21,7 +21,7 @@ class _QuietConfig(Config):
     """Evaluates nothing, and leaves `sys.argv` to the program that owns it."""
 
     def compatibility_settings(self) -> None:
-        layering.restore_numpy_aliases()
+        config_layers.restore_numpy_aliases()
 
     def _load_cmd_line(self) -> dict[str, Any]:
         return {}
@@ -37,27 +37,27 @@ class _QuietConfig(Config):
         return defaults
 
     def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
-        return layering.parse_values(given)
+        return config_layers.parse_values(given)
 
     def _init_device(self) -> None:
-        layering.settle_device(self)
+        config_layers.settle_device(self)
 
 
 class _CommandConfig(_QuietConfig):
     """Puts every general recommender under our protocol, and refuses unknown settings."""
 
     def _load_internal_config_dict(self, *_: object) -> None:
-        layering.load_defaults(self, is_command=True)
+        config_layers.load_defaults(self, is_command=True)
 
     def _set_default_parameters(self) -> None:
-        layering.derive_settings(self, is_command=True)
+        config_layers.derive_settings(self, is_command=True)
 
 
 class _LenientConfig(_CommandConfig):
     """Drops the settings that the model has no use for, which a record or a comparison holds."""
 
     def _set_default_parameters(self) -> None:
-        usable = layering.known_settings(self) - layering.idle_settings(self).keys()
+        usable = config_layers.known_settings(self) - config_layers.idle_settings(self).keys()
         for name in self.external_config_dict.keys() - usable - WITHOUT_DEFAULT:
             del self.external_config_dict[name]
         self.final_config_dict = self._get_final_config_dict()
@@ -116,6 +116,6 @@ def usable_settings(model: Model, settings: Mapping[str, Any]) -> frozenset[str]
     probe = {**settings, "use_gpu": False, "train_neg_sample_args": None}
     config = _built(_LenientConfig, model, "any", [], probe)
     return (
-        frozenset(layering.known_settings(config) - layering.idle_settings(config).keys())
+        frozenset(config_layers.known_settings(config) - config_layers.idle_settings(config).keys())
         | WITHOUT_DEFAULT
     )

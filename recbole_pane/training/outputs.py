@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recbole.config import Config
 
-from recbole_pane.files import check_writable
+from recbole_pane.output.files import check_writable
 
 
 def check_outputs(folder: Path, names: Iterable[str], config: Config, *inputs: object) -> None:

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import PathLike, atomic_file, check_writable, is_stream
-from recbole_pane.text import for_terminal
+from recbole_pane.output.files import PathLike, atomic_file, check_writable, is_stream
+from recbole_pane.output.text import for_terminal
 
 LIKE_COLOUR = "#1f77b4"
 DISLIKE_COLOUR = "#d62728"

@@ -10,23 +10,11 @@ from typing import Any, NotRequired, TypedDict, cast
 
 from recbole.config import Config
 
-from recbole_pane.allocator import release_freed_memory
-from recbole_pane.assembly.configuration import build_config, recorded_model, recorded_settings
-from recbole_pane.assembly.session import (
-    build_trainer,
-    load_dataset,
-    make_loaders,
-    split,
-)
-from recbole_pane.experiments.outputs import data_files
-from recbole_pane.experiments.run_log import run_log
-from recbole_pane.experiments.workers import Workers
-from recbole_pane.files import PathLike, check_writable
-from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
 from recbole_pane.nn.shard import Shard
+from recbole_pane.output.files import PathLike, check_writable
+from recbole_pane.output.results import package_versions, write_result
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.results import package_versions, write_result
 from recbole_pane.settings.checks import check_path, check_switch
 from recbole_pane.settings.config import (
     ConfigFiles,
@@ -36,7 +24,19 @@ from recbole_pane.settings.config import (
     plain_settings,
 )
 from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.system.allocator import release_freed_memory
+from recbole_pane.system.host import host_preserved
+from recbole_pane.training.config import build_config, recorded_model, recorded_settings
+from recbole_pane.training.outputs import data_files
+from recbole_pane.training.run_log import run_log
+from recbole_pane.training.session import (
+    build_trainer,
+    load_dataset,
+    make_loaders,
+    split,
+)
 from recbole_pane.training.trainer import PaneTrainer
+from recbole_pane.training.workers import Workers
 
 logger = getLogger(__name__)
 

@@ -10,7 +10,6 @@ from recbole.trainer import TraditionalTrainer, Trainer
 from recbole.utils import EvaluatorType, init_seed
 from torch import nn
 
-from recbole_pane.assembly.layering import as_parent
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import adapt_stock_trainer, are_ours
 from recbole_pane.models.hooks import Hooks
@@ -20,6 +19,7 @@ from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader
 from recbole_pane.settings.schema import EvaluationSettings, ProtocolSettings, TrainingSettings
+from recbole_pane.training.config_layers import as_parent
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.memory import check_memory
 from recbole_pane.training.optimiser import ADAMS

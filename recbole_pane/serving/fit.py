@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from logging import getLogger
 from typing import Any, Literal, overload
 
-from recbole_pane.assembly.fitting import checked_config, fit_ratings
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.ratings import read_ratings
-from recbole_pane.files import PathLike, check_writable
-from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
+from recbole_pane.output.files import PathLike, check_writable
+from recbole_pane.output.text import for_terminal
 from recbole_pane.serving.rating_predictor import RatingPredictor
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, file_settings, merged_settings
 from recbole_pane.settings.needs import Needs
 from recbole_pane.storage.model_file import write_model_file
-from recbole_pane.text import for_terminal
+from recbole_pane.system.host import host_preserved
+from recbole_pane.training.fitting import checked_config, fit_ratings
 
 
 @overload

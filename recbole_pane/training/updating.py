@@ -11,9 +11,6 @@ import torch
 from recbole.config import Config
 from torch import Tensor, nn
 
-from recbole_pane.assembly.configuration import build_config, recorded_model, recorded_settings
-from recbole_pane.assembly.fitting import ON_ALL_ROWS, threshold_settings
-from recbole_pane.assembly.session import build_trainer
 from recbole_pane.data.ids import UNKNOWN, Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.merging import merged
@@ -21,12 +18,15 @@ from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.data.splits import TRAIN
 from recbole_pane.errors import PaneError, some_of
-from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.rule import Rule
+from recbole_pane.system.host import host_preserved
 from recbole_pane.training.checkpoint import describe_run
+from recbole_pane.training.config import build_config, recorded_model, recorded_settings
+from recbole_pane.training.fitting import ON_ALL_ROWS, threshold_settings
 from recbole_pane.training.loaders import training_loader
+from recbole_pane.training.session import build_trainer
 
 logger = getLogger(__name__)
 

@@ -21,7 +21,6 @@ from recbole.utils import ModelType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.recbole_metrics import register_metrics
-from recbole_pane.machine import choose_device
 from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import (
     NEW_MODELS,
@@ -41,6 +40,7 @@ from recbole_pane.settings.layers import (
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.parsing import parse_value
 from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
+from recbole_pane.system.machine import choose_device
 
 
 def restore_numpy_aliases() -> None:

@@ -7,9 +7,6 @@ from typing import Any
 import torch
 from recbole.config import Config
 
-from recbole_pane.assembly.configuration import build_config
-from recbole_pane.assembly.session import build_trainer, make_loaders
-from recbole_pane.assembly.verdict import log_verdict, validation_figures
 from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.data.splits import TRAIN, VALID, assign_for_fit
@@ -20,7 +17,10 @@ from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import ConfigFiles
 from recbole_pane.settings.needs import Needs
 from recbole_pane.training.checkpoint import describe_run
+from recbole_pane.training.config import build_config
 from recbole_pane.training.loaders import training_loader
+from recbole_pane.training.session import build_trainer, make_loaders
+from recbole_pane.training.validation_report import log_verdict, validation_figures
 
 logger = getLogger(__name__)
 

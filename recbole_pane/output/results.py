@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from recbole_pane.files import PathLike, write_text
+from recbole_pane.output.files import PathLike, write_text
 from recbole_pane.version import VERSION
 
 _PACKAGES = ("recbole", "torch", "numpy", "scipy", "pandas")

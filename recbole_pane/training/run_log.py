@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from recbole_pane.files import check_writable
+from recbole_pane.output.files import check_writable
 from recbole_pane.storage.model_file import unique_stamp
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")

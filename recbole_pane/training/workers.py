@@ -16,10 +16,10 @@ import torch
 from torch import distributed, multiprocessing
 
 from recbole_pane.errors import PaneError
-from recbole_pane.files import exit_on_sigterm
-from recbole_pane.machine import choose_device
 from recbole_pane.models.registry import Model
+from recbole_pane.output.files import exit_on_sigterm
 from recbole_pane.settings.config import ConfigFiles, file_settings
+from recbole_pane.system.machine import choose_device
 
 Job = Callable[..., dict[str, Any]]
 

@@ -4,15 +4,15 @@ from recbole.config import Config
 from recbole.data.dataset import Dataset
 from torch import nn
 
-from recbole_pane.assembly.configuration import recorded_config
-from recbole_pane.assembly.session import build_model, load_dataset, make_loaders, split
-from recbole_pane.files import PathLike
-from recbole_pane.host import host_preserved
 from recbole_pane.models.registry import Model
+from recbole_pane.output.files import PathLike
 from recbole_pane.protocol.eval_loaders import AnyLoader
 from recbole_pane.settings.checks import check_path
 from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.system.host import host_preserved
 from recbole_pane.training.checkpoint import check_same_data, restore
+from recbole_pane.training.config import recorded_config
+from recbole_pane.training.session import build_model, load_dataset, make_loaders, split
 
 _NEEDED = ("state_dict", "other_parameter", "fingerprint", "users", "items", "refitted")
 

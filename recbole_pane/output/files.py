@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, NoReturn
 
 from recbole_pane.errors import PaneError
-from recbole_pane.file_kinds import DESCRIPTIONS, Kind, kind_of
+from recbole_pane.output.file_kinds import DESCRIPTIONS, Kind, kind_of
 
 PathLike = str | os.PathLike[str]
 

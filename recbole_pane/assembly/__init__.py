@@ -1,1 +1,0 @@
-"""From a model's name and some settings to its config, data and trainer."""

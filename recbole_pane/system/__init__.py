@@ -1,0 +1,1 @@
+"""The machine, and the program that hosts us."""
