@@ -13,10 +13,11 @@ import pytest
 import torch
 from helpers import python
 
-from recbole_pane import PaneError, machine
+from recbole_pane import PaneError
 from recbole_pane.data import download
 from recbole_pane.nn.sparse import triton_support
 from recbole_pane.output.files import write_text
+from recbole_pane.system import machine
 from recbole_pane.training import workers
 
 CPU = torch.device("cpu")

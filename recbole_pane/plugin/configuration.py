@@ -6,10 +6,11 @@ from typing import Any
 from recbole_pane.plugin.registration import register_own_model
 
 
-def _layering() -> Any:
+def _config_layers() -> Any:
     """Imported on first use, since it imports RecBole's config, which is being patched."""
+    from recbole_pane.training import config_layers
 
-    return layering
+    return config_layers
 
 
 def patch_config(module: Any) -> None:
@@ -17,10 +18,10 @@ def patch_config(module: Any) -> None:
 
     config = module.Config
     replacements = {
-        "compatibility_settings": lambda _: _layering().restore_numpy_aliases(),
-        "_convert_config_dict": lambda _, given: _layering().parse_values(given),
+        "compatibility_settings": lambda _: _config_layers().restore_numpy_aliases(),
+        "_convert_config_dict": lambda _, given: _config_layers().parse_values(given),
         "_load_config_files": lambda _, paths: read_config_files(paths),
-        "_init_device": lambda self: _layering().settle_device(self),
+        "_init_device": lambda self: _config_layers().settle_device(self),
     }
     _replace(config, replacements)
 
@@ -40,12 +41,14 @@ def add_our_defaults(module: Any) -> None:
 
     def load_defaults(self: Any, *_: object) -> None:
         register_own_model(self.model_class)
-        _layering().load_defaults(self, is_command=False)
+        _config_layers().load_defaults(self, is_command=False)
 
     replacements = {
         "_get_model_and_dataset": get_model_and_dataset,
         "_load_internal_config_dict": load_defaults,
-        "_set_default_parameters": lambda self: _layering().derive_settings(self, is_command=False),
+        "_set_default_parameters": lambda self: _config_layers().derive_settings(
+            self, is_command=False
+        ),
     }
     _replace(config, replacements)
 

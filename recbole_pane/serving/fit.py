@@ -16,7 +16,6 @@ from recbole_pane.settings.config import ConfigFiles, file_list, file_settings, 
 from recbole_pane.settings.needs import Needs
 from recbole_pane.storage.model_file import write_model_file
 from recbole_pane.system.host import host_preserved
-from recbole_pane.training.fitting import checked_config, fit_ratings
 
 
 @overload
@@ -66,6 +65,9 @@ def fit(
     Returns:
         A `Recommender` or, for IGMC, a `RatingPredictor`.
     """
+    # Only training needs RecBole.
+    from recbole_pane.training.fitting import checked_config, fit_ratings
+
     if output is not None:
         check_path("output", output)
         check_writable(output, ratings, file_list(config_files), kind="model")
