@@ -43,6 +43,13 @@ def toy(ratings, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def crowd(tmp_path_factory):
+    """Settings for a data set `toy` with enough test rows to show a learnt effect at any seed."""
+    settings = write_dataset(tmp_path_factory.mktemp("crowd"), "toy", make_ratings(800, 120, 40))
+    return settings | {"epochs": 30, "eval_step": 10, "eval_args": {"split": {"RS": [6, 1, 3]}}}
+
+
+@pytest.fixture(scope="session")
 def model_file(ratings, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.npz"
     recbole_pane.fit(ratings, path, epochs=40, use_gpu=False, gamma=1, delta=0.6)

@@ -49,8 +49,9 @@ def test_the_biases_minimise_the_penalised_logistic_loss(toy):
 
 
 @pytest.mark.parametrize("model", ["EASE", "LightGCN", "NeuMF", "RecVAE"])
-def test_a_filter_of_biases_keeps_dislikes_out_of_any_models_lists(toy, model):
-    results = compare([model, f"filtered={model}:bias_filter=True"], "toy", toy)
+def test_a_filter_of_biases_keeps_dislikes_out_of_any_models_lists(crowd, model):
+    brief = crowd | {"epochs": 2, "eval_step": 2}
+    results = compare([model, f"filtered={model}:bias_filter=True"], "toy", brief)
     assert results.loc["filtered", "dislikeauc"] > 0.75
     assert results.loc["filtered", "dislike@10"] < results.loc[model, "dislike@10"]
     assert "Controls: bias\\_filter for filtered." in Path("out/table.md").read_text()

@@ -15,6 +15,7 @@ from helpers import python
 
 from recbole_pane import PaneError
 from recbole_pane.data import download
+from recbole_pane.nn.precision import product_dtype
 from recbole_pane.nn.sparse import triton_support
 from recbole_pane.output.files import write_text
 from recbole_pane.system import machine
@@ -223,3 +224,10 @@ def test_a_large_download_states_its_size_and_asks_a_terminal(
         assert Path("big/big.inter").is_file()
         assert "0.2 MB" in caplog.text
     assert ("0.2 MB. Download it?" in capsys.readouterr().err) == is_terminal
+
+
+def test_a_processor_that_is_held_to_avx2_trains_in_float32(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    for capability, dtype in (("AVX512", torch.bfloat16), ("AVX2", torch.float32)):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", Mock(return_value=capability))
+        assert product_dtype("auto", CPU) == dtype

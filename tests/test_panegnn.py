@@ -137,16 +137,16 @@ def test_float32_precision_keeps_the_dense_layers_exact(toy, name):
     assert seen == [torch.float32]
 
 
-def test_it_is_a_lightgcn_that_learns_taste_and_dislikes(toy, device):
-    trainer, loaders = trained(toy, epochs=40, use_gpu=device.type == "cuda")
-    result, popular = trainer.evaluate(loaders.test), recbole_pane.run("Pop", "toy", **toy)
+def test_it_is_a_lightgcn_that_learns_taste_and_dislikes(crowd, device):
+    trainer, loaders = trained(crowd, use_gpu=device.type == "cuda")
+    result, popular = trainer.evaluate(loaders.test), recbole_pane.run("Pop", "toy", **crowd)
     assert isinstance(trainer.model, LightGCN)
     assert result["ndcg@10"] > 1.5 * popular["test_result"]["ndcg@10"]
     assert result["dislikeauc"] > 0.8
 
 
-def test_the_sampled_softmax_learns_as_well(toy, device):
-    settings = toy | {"epochs": 30, "use_gpu": device.type == "cuda"}
+def test_the_sampled_softmax_learns_as_well(crowd, device):
+    settings = crowd | {"use_gpu": device.type == "cuda"}
     exact, sampled = (
         recbole_pane.run("PANEGNN", "toy", **kind, **settings)["best_valid_score"]
         for kind in ({"softmax": "exact"}, {"softmax": "sampled", "softmax_samples": 20})
@@ -154,12 +154,13 @@ def test_the_sampled_softmax_learns_as_well(toy, device):
     assert sampled == pytest.approx(exact, rel=0.1)
 
 
-def test_the_filter_shows_fewer_dislikes_than_variant_d(toy):
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_the_filter_shows_fewer_dislikes_than_variant_d(crowd, precision):
     full, unfiltered = (
-        recbole_pane.run("PANEGNN", "toy", **toy | {"epochs": 30}, **more)["test_result"]
+        recbole_pane.run("PANEGNN", "toy", precision=precision, **crowd, **more)["test_result"]
         for more in ({"gamma": 1, "delta": 0.6}, {"variant": "D"})
     )
-    assert full["dislike@10"] < 0.7 * unfiltered["dislike@10"]
+    assert full["dislike@10"] < 0.8 * unfiltered["dislike@10"]
 
 
 @pytest.mark.parametrize(

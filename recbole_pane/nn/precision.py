@@ -8,7 +8,9 @@ def product_dtype(precision: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        # ATEN_CPU_CAPABILITY=avx2 has PyTorch act as on a processor that lacks it.
+        uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = uses_avx512 and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native and precision == "auto" else torch.float32
 
 
