@@ -93,7 +93,7 @@ def test_an_unknown_kind_stops_until_it_is_mapped_and_is_then_remembered():
         ("user,item,grade\na,b,2\n", {}, "'grade'.*rating=none"),
         ("user,item,verdict\na,b,gut\na,c,schlecht\nb,c,gut\n", {}, "'verdict'"),
         ("user,item,what\na,b,purchase\n", {}, "'what'.*event="),
-        ("user,item,quantity\na,b,2\na,c,-1\n", {}, "line 3.*negative"),
+        ("user,item,stars,n\na,b,4,2\na,c,5,-1\n", {"count": "n"}, "line 3.*negative"),
         ("user;item;plays\na;b;1.234\na;c;7\n", {}, "decimal="),
         ("user,item,plays,grade\na,b,9,2\n", {"count": "plays"}, "'grade'"),
         ("kunde,artikel\n1,2\n1,3\n", {}, "user="),

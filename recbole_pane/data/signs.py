@@ -9,6 +9,8 @@ from recbole_pane.errors import PaneError
 
 LIKE, NEUTRAL, DISLIKE = 1, 0, -1
 SEEN = 2
+# Only events have these. A return counts against likes, and an undo clears its pair.
+RETURN, UNDO = -2, 3
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What words mean: as ratings, and as the kinds of event in a log."""
 
-import math
 import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,11 +7,22 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from recbole_pane.data.reading.names import plain
+from recbole_pane.data.signs import DISLIKE, LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError, suggestion
 
 EventRules: TypeAlias = str | Mapping[str, str | tuple[str, float]]
 
-RATING_OF_MEANING = {"like": 1.0, "seen": 0.0, "dislike": -1.0, "ignore": math.nan}
+IGNORED = 0
+# Where a row's 0/1 columns give it several meanings, the first of these stands.
+SIGN_OF_MEANING = {
+    "undo": UNDO,
+    "dislike": DISLIKE,
+    "return": RETURN,
+    "like": LIKE,
+    "seen": SEEN,
+    "ignore": IGNORED,
+}
+_RATING_OF_MEANING = {"like": 1.0, "seen": 0.0, "dislike": -1.0}
 _RATING_WORDS = {
     "like": "like liked love up thumbsup upvote positive good yes true 👍",
     "seen": "neutral meh",
@@ -24,7 +34,12 @@ _EVENT_WORDS = {
         "save wishlist bookmark play listen watch"
     ),
     "seen": "view viewed pageview pv detailview click clicked impression seen open visit",
-    "dislike": "hide hidden skip skipped notinterested block dismiss return refund",
+    "dislike": "hide hidden notinterested block dismiss",
+    "return": "skip skipped return returned refund refunded",
+    "undo": (
+        "undo unlike unliked undislike unhide unblock unsave unfavorite unfavourite unbookmark "
+        "removefromcart removefromwishlist"
+    ),
 }
 _MOST_LISTED = 20
 _LARGEST_WEIGHT = 1e6
@@ -40,7 +55,7 @@ _MEANING_OF_EVENT = _MEANING_OF_RATING | _by_word(_EVENT_WORDS)
 
 @dataclass(frozen=True)
 class EventRule:
-    """What one kind of event means (like, dislike, seen or ignore), and what each one weighs."""
+    """What one kind of event means (a key of SIGN_OF_MEANING), and what each one weighs."""
 
     meaning: str
     weight: float = 1.0
@@ -51,7 +66,7 @@ class EventRule:
 
 def word_value(cell: str) -> float | None:
     """1, 0 or −1 if `cell` is a rating in words, such as like, neutral or dislike."""
-    return RATING_OF_MEANING.get(_MEANING_OF_RATING.get(plain(cell), ""))
+    return _RATING_OF_MEANING.get(_MEANING_OF_RATING.get(plain(cell), ""))
 
 
 def is_usual_event(cell: str) -> bool:
@@ -75,7 +90,7 @@ def parse_events(given: EventRules) -> dict[str, EventRule]:
         if not name or rule is None:
             raise PaneError(
                 f"--events has {reprlib.repr(meaning)} for {name!r}. Each kind must be like, "
-                "dislike, seen or ignore, perhaps with a positive weight, as in "
+                "dislike, return, undo, seen or ignore, perhaps with a positive weight, as in "
                 "--events=purchase=like:3,view=seen."
             )
         if rules.setdefault(name, rule) != rule:
@@ -89,7 +104,7 @@ def _parse_rule(given: object) -> EventRule | None:
     meaning, _, weight = str(given).lower().partition(":")
     with suppress(ValueError):
         rule = EventRule(meaning.strip(), float(weight or 1))
-        if rule.meaning in RATING_OF_MEANING and 0 < rule.weight <= _LARGEST_WEIGHT:
+        if rule.meaning in SIGN_OF_MEANING and 0 < rule.weight <= _LARGEST_WEIGHT:
             return rule
     return None
 
@@ -123,7 +138,8 @@ def settle_events(
         raise PaneError(
             f"{label} has events of an unknown kind, such as {commonest[0][:60]!r}. Its "
             f"{len(counts):,} kinds are {listed}. Say whether each unknown one is like, dislike, "
-            "seen or ignore, as in --events=share=ignore, or ignore the column with --event=none."
+            "return, undo, seen or ignore, as in --events=share=ignore, or ignore the column with "
+            "--event=none."
         )
     present = set(map(_key, counts))
     unstated = [kind for kind in counts if _key(kind) not in stated]

@@ -129,7 +129,7 @@ def read_ratings(
 
 def _merge_repeats(rows: Rows, columns: Columns) -> None:
     """Leave each pair's standing row, in an order that does not depend on the table's."""
-    frame = rows.frame.assign(
+    frame = rows.frame.drop(columns=["sign", "count"], errors="ignore").assign(
         **{name: _in_order(rows.frame[name]) for name in ("user_id", "item_id")}
     )
     ratings = frame["rating"].to_numpy()

@@ -10,12 +10,14 @@ from recbole_pane.data.reading import values
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.dates import Times, read_times, with_clock
 from recbole_pane.data.reading.events import (
-    RATING_OF_MEANING,
+    IGNORED,
+    SIGN_OF_MEANING,
     EventRule,
     parse_events,
     settle_events,
 )
 from recbole_pane.data.reading.memory import Kind, Memory
+from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
 
 
@@ -25,7 +27,8 @@ class Rows:
 
     Attributes:
         frame: user_id, item_id and rating; perhaps timestamp, in nanoseconds, with file_time, in
-            the file's unit; and perhaps weight.
+            the file's unit; and perhaps weight. A log has sign too, and count if its kinds of event
+            have weights.
         kind: What the table holds.
         id_types: The type of the "user" and "item" ids.
         events: The rule of each kind of event that occurs.
@@ -76,10 +79,14 @@ def read_rows(columns: Columns, memory: Memory, one_user: str | None) -> Rows:
         decimal = values.decimal_mark(cells["rating"], layout.decimal, memory.decimal)
         rows.frame["rating"], are_words = values.ratings(source, cells["rating"], decimal)
         rows.kind = "words" if are_words else "ratings"
+    else:
+        rows.frame["sign"] = np.int8(LIKE)
     if "event" in cells:
         _read_events(rows, columns, cells["event"], memory)
     if "count" in cells:
         _read_counts(rows, columns, cells["count"], memory)
+    if rows.is_log:
+        rows.frame["rating"] = _as_ratings(rows.frame["sign"].to_numpy())
     if "time" in cells:
         times = _read_times(columns, cells, memory)
         rows.frame["timestamp"] = times.nanoseconds()
@@ -88,10 +95,17 @@ def read_rows(columns: Columns, memory: Memory, one_user: str | None) -> Rows:
     source.notes.append(f"Rows read: {n_rows:,}.")
     if source.is_bad is not None:
         rows.frame = rows.frame[~source.is_bad]
-    rows.leave_out(rows.frame["rating"].isna().to_numpy(), columns, "events that are ignored")
+    if rows.is_log:
+        is_ignored = (rows.frame["sign"] == IGNORED).to_numpy()
+        rows.leave_out(is_ignored, columns, "events that are ignored")
     if "count" in cells:
         rows.leave_out((rows.frame["weight"] == 0).to_numpy(), columns, "rows whose count is 0")
     return rows
+
+
+def _as_ratings(signs: np.ndarray) -> np.ndarray:
+    """1 for a like, −1 for a dislike or a return, and 0 for the rest."""
+    return np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
 
 
 def _read_events(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: Memory) -> None:
@@ -108,9 +122,10 @@ def _read_events(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: 
     rows.events = given | settle_events(source.label, counts, given, parse_events(memory.events))
     rows.kind = "events"
     rules = [rows.events.get(kind, EventRule("ignore")) for kind in kinds]
-    rows.frame["rating"] = np.array([RATING_OF_MEANING[rule.meaning] for rule in rules])[codes]
+    rows.frame["sign"] = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)[codes]
     if any(rule.weight != 1 for rule in rules):
         rows.frame["weight"] = np.array([rule.weight for rule in rules])[codes]
+        rows.frame["count"] = 1.0
     listed = ", ".join(
         f"{kind} = {rows.events[kind]} ({n:,})" for kind, n in sorted(counts.items())
     )
@@ -120,9 +135,18 @@ def _read_events(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: 
 def _read_counts(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: Memory) -> None:
     decimal = values.decimal_mark(column, columns.layout.decimal, memory.decimal)
     counts = values.counts(columns.source, column, decimal)
+    if rows.is_log:
+        signs = rows.frame["sign"]
+        rows.frame["sign"] = signs.mask((counts < 0) & (signs == LIKE), RETURN)
+    else:
+        why = "is negative, beside a rating. --count=none ignores the column."
+        columns.source.reject(counts < 0, column, "count", why)
+    counts = np.abs(counts)
     if rows.kind != "likes":
         # A thumbs-down after 0 minutes still happened.
         counts[counts == 0] = 1
+    if "count" in rows.frame:
+        rows.frame["count"] = counts
     rows.frame["weight"] = counts * rows.frame.get("weight", 1)
 
 

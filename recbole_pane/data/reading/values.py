@@ -169,9 +169,7 @@ def _ask_for_decimal(
 def counts(source: Source, column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
     """The amounts in `column` of `source`, with the `decimal` mark. A gap counts as 1."""
     amounts = np.where(gaps(column), 1.0, parse_numbers(column, decimal))
-    _reject_non_numbers(source, ~(amounts < _LARGEST_COUNT), column, "count", decimal)
-    why = "is negative. A count gives no sign, and --count=none ignores the column."
-    source.reject(amounts < 0, column, "count", why)
+    _reject_non_numbers(source, ~(np.abs(amounts) < _LARGEST_COUNT), column, "count", decimal)
     has_fraction = np.floor(amounts) < amounts
     if decimal is None and pa.types.is_string(column.type) and has_fraction.any():
         # Unlike a rating, an amount written 1.234 may well be over a thousand.
