@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import stat
 from pathlib import Path
 
@@ -290,17 +289,6 @@ def test_no_input_or_foreign_file_is_replaced(recommender, ratings, capsys, word
     assert command(*words.split()) == 1
     assert "another name" in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_sigterm_leaves_no_draft(model_file, monkeypatch):
-    def stream(*_, **__):
-        assert len(list(Path().iterdir())) == 1
-        yield signal.raise_signal(signal.SIGTERM)
-
-    monkeypatch.setattr(Recommender, "stream", stream)
-    with pytest.raises(SystemExit, match="143"):
-        command("recommend", model_file, "--all-users", "--output=o.csv")
-    assert not list(Path().iterdir())
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from recbole_pane.errors import PaneError
-from recbole_pane.output.files import exit_on_sigterm
+from recbole_pane.system.endings import exit_on_signals, refusal_without_memory
 from recbole_pane.version import VERSION
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -54,7 +54,7 @@ def exit_status(program: str, command: Callable[[], int | None]) -> int:
     if "" not in sys.path:
         sys.path.append("")
     try:
-        with exit_on_sigterm():
+        with exit_on_signals(), refusal_without_memory():
             return command() or 0
     except BrokenPipeError:
         # The reader, such as `head`, has what it wanted. Python must not flush to it again.

@@ -62,7 +62,7 @@ def update(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     """Test a model on later ratings, beside popularity and recent popularity."""
     if arguments.result_file is not None:
-        check_output(arguments.result_file, "result", arguments.model, arguments.file)
+        check_output(arguments.result_file, "evaluation", arguments.model, arguments.file)
     result = load_recommender(arguments).evaluate(
         arguments.file,
         arguments.k,

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import recbole_pane
 from recbole_pane.cli.arguments import chosen
-from recbole_pane.output.file_kinds import Kind
-from recbole_pane.output.files import check_writable
+from recbole_pane.output.files import Kind, check_writable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +52,7 @@ def inputs_of(arguments: Namespace) -> list[object]:
     return list(chosen(arguments, *_INPUTS).values())
 
 
-def check_output(path: str, kind: Kind, *inputs: object) -> None:
+def check_output(path: str, kind: Kind | None, *inputs: object) -> None:
     from recbole_pane.data.reading.tables import input_paths
 
     check_writable(path, input_paths(inputs), kind=kind)
@@ -61,12 +60,12 @@ def check_output(path: str, kind: Kind, *inputs: object) -> None:
 
 def emit(arguments: Namespace, answer: Callable[[], Iterable["pd.DataFrame"]]) -> None:
     """Write the tables of `answer`, which is called only once the output has been checked."""
-    from recbole_pane.serving.output import format_of, save_tables, write_tables
+    from recbole_pane.output.tables import format_of, save_tables, write_tables
 
     if arguments.output is None:
         write_tables(answer(), sys.stdout.buffer, arguments.format or "table", arguments.raw)
         sys.stdout.buffer.flush()
         return
-    check_output(arguments.output, "table", *inputs_of(arguments))
+    check_output(arguments.output, None, *inputs_of(arguments))
     kind = arguments.format or format_of(arguments.output)
     save_tables(answer(), arguments.output, kind, arguments.raw)

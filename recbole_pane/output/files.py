@@ -2,22 +2,30 @@
 
 import io
 import os
+import re
 import secrets
 import shutil
-import signal
 import stat
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO, Literal, NoReturn
 
 from recbole_pane.errors import PaneError
-from recbole_pane.output.file_kinds import DESCRIPTIONS, Kind, kind_of
 
 PathLike = str | os.PathLike[str]
+Kind = Literal["model", "vectors", "result", "evaluation", "picture"]
 
+# How each of our outputs begins. A table goes by its columns instead.
+_FIRST_BYTES: dict[Kind, bytes] = {
+    "model": rb"PK\x03\x04.{26}manifest\.npy",
+    "vectors": rb"PK\x03\x04.{26}user_interest\.npy",
+    "result": rb'\{\n  "best_valid_score"',
+    "evaluation": rb'\{\n  "test_result"',
+    "picture": rb"(\x89PNG|<\?xml).*Matplotlib |%PDF-1\.4\n%\xac\xdc \xab\xba",
+}
+_HEAD_BYTES = 2**12
 _MOST_LINKS = 40
 # Characters of the target's name in its draft's, which must fit in 255 bytes too.
 _NAME_IN_DRAFT = 48
@@ -60,9 +68,8 @@ def check_writable(path: PathLike, *inputs: object, kind: Kind | None = None) ->
 
     Args:
         path: The output.
-        inputs: Files and folders that the work reads, or lists of them. `path` may be none of
-            these files, under any name, and no existing file in these folders. Other values are
-            ignored.
+        inputs: Files that the work reads, or lists of them. `path` may be none of these, under
+            any name. Other values are ignored.
         kind: What will be written. An existing file must then be empty or of this kind.
     """
     descriptor = _descriptor(path)
@@ -81,33 +88,28 @@ def check_writable(path: PathLike, *inputs: object, kind: Kind | None = None) ->
     folder = next(parent for parent in Path(path).resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise PaneError(f"Cannot write {path}: {folder} is not a writable folder.")
-    if kind and status and status.st_size and kind_of(Path(path)) != kind:
-        raise PaneError(
-            f"{path} exists and is not {DESCRIPTIONS[kind]}, so it is not replaced. Choose "
-            "another name, or delete it first."
-        )
+    if kind and (head := existing_head(path)) and not begins_as(kind, head):
+        refuse_to_replace(path)
 
 
-@contextmanager
-def exit_on_sigterm() -> Iterator[None]:
-    """Within the block SIGTERM raises `SystemExit(143)`, so that drafts are removed.
+def existing_head(path: PathLike) -> bytes:
+    """The first bytes of the file that writing to `path` would replace, if there is one."""
+    if is_stream(path) or not Path(path).is_file():
+        return b""
+    with Path(path).open("rb") as file:
+        return file.read(_HEAD_BYTES)
 
-    This is for a process of our own, and not for library calls. A second SIGTERM kills at once.
-    """
 
-    def leave(number: int, _frame: object) -> NoReturn:
-        signal.signal(number, signal.SIG_DFL)
-        raise SystemExit(128 + number)
+def begins_as(kind: Kind, head: bytes) -> bool:
+    """Whether a file whose first bytes are `head` is of this `kind`, whole or not."""
+    return bool(re.match(_FIRST_BYTES[kind], head, re.DOTALL))
 
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    if not is_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, leave)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+def refuse_to_replace(path: PathLike) -> NoReturn:
+    raise PaneError(
+        f"{path} exists and is not an earlier output of this kind, so it is not replaced. Choose "
+        "another name, or delete it first."
+    )
 
 
 class _Stream(io.FileIO):
@@ -208,18 +210,7 @@ def _status(path: PathLike) -> os.stat_result | None:
 def _is_among(status: os.stat_result, given: object) -> bool:
     if isinstance(given, list | tuple | set | frozenset):
         return any(_is_among(status, each) for each in given)
-    if not isinstance(given, str | os.PathLike) or given == "":
-        return False
-    path = Path(given)
-    inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     try:
-        return _is_same(status, path) or any(_is_same(status, each) for each in inside)
-    except ValueError:  # text that no path can spell
-        return False
-
-
-def _is_same(status: os.stat_result, path: Path) -> bool:
-    try:
-        return os.path.samestat(status, path.stat())
-    except OSError:
+        return isinstance(given, str | os.PathLike) and os.path.samestat(status, Path(given).stat())
+    except (OSError, ValueError):  # no such file, or text that no path can spell
         return False

@@ -1,8 +1,10 @@
 """Users' text, made safe for each place where we show it."""
 
 import re
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd  # the commands' --help would wait for it
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = r"^[ ]*[=+\-@\t\r]"
@@ -35,7 +37,7 @@ def for_latex(text: str) -> str:
     return for_terminal(text).translate(str.maketrans(_LATEX))
 
 
-def for_spreadsheet(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+def for_spreadsheet(table: "pd.DataFrame") -> tuple["pd.DataFrame", int]:
     """`table` with an apostrophe before each cell that would be a formula; and their number."""
     table = table.copy(deep=False)
     count = 0
@@ -54,6 +56,6 @@ def without_spreadsheet_escape(text: str) -> str:
     return text[1:] if text.startswith("'") and re.match(_FORMULA, text[1:]) else text
 
 
-def as_csv(table: pd.DataFrame) -> str:
+def as_csv(table: "pd.DataFrame") -> str:
     """`table` as CSV in which no cell is a formula."""
     return for_spreadsheet(table)[0].to_csv(index=False, lineterminator="\n")

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from recbole_pane.errors import PaneError
-from recbole_pane.output.file_kinds import is_model
-from recbole_pane.output.files import PathLike
+from recbole_pane.output.files import PathLike, begins_as
 from recbole_pane.plugin.overlay import Overlay
 
 
@@ -80,7 +79,7 @@ def _load(path: PathLike, map_location: Any = "cpu", **_: object) -> dict[str, A
             head = file.read(64)
     except OSError as error:
         raise PaneError(f"Cannot read the model file {path}: {error.strerror}.") from error
-    if is_model(head):
+    if begins_as("model", head):
         return read_model_file(path, map_location)
     try:
         return torch.load(path, map_location, weights_only=True)

@@ -16,12 +16,12 @@ from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.errors import PaneError
 from recbole_pane.output.results import package_versions
+from recbole_pane.output.tables import aligned
 from recbole_pane.ranking import baselines, metrics
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import checked_length
 from recbole_pane.serving.new_ratings import NewRatings
-from recbole_pane.serving.output import aligned
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.users import Users
 

@@ -13,6 +13,7 @@ from recbole_pane.data.interactions import Interactions
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.layers import unit
 from recbole_pane.output.files import PathLike
+from recbole_pane.output.tables import aligned
 from recbole_pane.output.text import for_terminal
 from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.neighbours import SHRINKAGE
@@ -21,7 +22,6 @@ from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_path
 from recbole_pane.serving.columns import Judged
-from recbole_pane.serving.output import aligned
 from recbole_pane.serving.request import Query, Request
 from recbole_pane.serving.served_model import ServedModel
 

@@ -258,7 +258,7 @@ class Recommender:
         """
         if result_file is not None:
             check_path(result_file)
-            check_writable(result_file, *input_paths(ratings), kind="result")
+            check_writable(result_file, *input_paths(ratings), kind="evaluation")
         result = evaluate_model(self.model, ratings, k, gamma, delta, layout)
         if result_file is not None:
             write_result(result_file, result.as_dict())

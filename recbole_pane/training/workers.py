@@ -17,8 +17,8 @@ from torch import distributed, multiprocessing
 
 from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model
-from recbole_pane.output.files import exit_on_sigterm
 from recbole_pane.settings.config import ConfigFiles, file_settings
+from recbole_pane.system.endings import exit_on_signals, refusal_without_memory
 from recbole_pane.system.machine import choose_device
 
 Job = Callable[..., dict[str, Any]]
@@ -106,7 +106,7 @@ class Workers:
             "world_size": self.total,
         }
         try:
-            with exit_on_sigterm():
+            with exit_on_signals(), refusal_without_memory():
                 result = _work(index, group, job, *arguments)
         except PaneError as error:
             (folder / f"error-{index}").write_text(error.for_command_line, encoding="utf-8")

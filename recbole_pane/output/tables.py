@@ -1,5 +1,6 @@
 """Writes tables as they come, so that memory stays bounded."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from logging import getLogger
@@ -10,10 +11,18 @@ import pandas as pd
 import pyarrow as pa
 
 from recbole_pane.errors import PaneError
-from recbole_pane.output.files import PathLike, atomic_file, is_stream
+from recbole_pane.output.files import (
+    PathLike,
+    atomic_file,
+    existing_head,
+    is_stream,
+    refuse_to_replace,
+)
 from recbole_pane.output.text import for_spreadsheet, for_terminal
 
 FORMATS = ("table", "csv", "tsv", "jsonl", "parquet")
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
+_TELLING_COLUMNS = 4  # later ones come and go with the options
 
 
 def format_of(path: PathLike) -> str:
@@ -32,8 +41,30 @@ def format_of(path: PathLike) -> str:
 def save_tables(
     tables: Iterable[pd.DataFrame], path: PathLike, kind: str, raw: bool = False
 ) -> None:
+    """An existing file is replaced only if it begins with the same columns."""
+    tables = iter(tables)
+    first = next(tables)
+    if head := existing_head(path):
+        columns = _columns_in(path, head, kind)
+        if columns[:_TELLING_COLUMNS] != list(first)[:_TELLING_COLUMNS]:
+            refuse_to_replace(path)
     with atomic_file(path) as file:
-        write_tables(tables, file, kind, raw)
+        write_tables(chain([first], tables), file, kind, raw)
+
+
+def _columns_in(path: PathLike, head: bytes, kind: str) -> list[str]:
+    """Of a file that begins with `head`. There are none unless it is in the format `kind`."""
+    line = head.partition(b"\n")[0].decode(errors="replace")
+    if kind == "jsonl":
+        return re.findall(r'(?:^\{|,)"(\w+)":', line)
+    if kind != "parquet":
+        return line.split(_SEPARATORS.get(kind))
+    from pyarrow import parquet
+
+    try:
+        return parquet.read_schema(path).names
+    except pa.ArrowInvalid:
+        return []
 
 
 def write_tables(
@@ -52,7 +83,7 @@ def write_tables(
     elif kind == "table":
         file.writelines(f"{line}\n".encode() for line in aligned(tables))
     else:
-        _write_csv(tables, file, "\t" if kind == "tsv" else ",", raw)
+        _write_csv(tables, file, _SEPARATORS[kind], raw)
 
 
 def _write_parquet(tables: Iterator[pd.DataFrame], file: BinaryIO) -> None:
