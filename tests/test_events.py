@@ -10,6 +10,7 @@ from scipy import sparse
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.data.reading.layout import Layout
+from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.signs import DISLIKE, LIKE, SEEN, Thresholds
 
@@ -33,7 +34,7 @@ def read(content, remembered=None, **layout):
 
 def by_pair(ratings):
     """Each pair's sign and weight."""
-    frame = ratings.frame
+    frame = standing_rows(ratings)
     signs = ratings.thresholds.signs(frame["rating"].to_numpy())
     pairs = zip(frame["user_id"], frame["item_id"], strict=True)
     weights = frame.get("weight", np.ones(len(frame)))
@@ -48,7 +49,7 @@ def test_the_latest_like_or_dislike_stands():
         ("ed", "ink"): (SEEN, 1),
         ("ed", "pad"): (DISLIKE, 1),
     }
-    assert (ratings.frame["timestamp"] // 10**9).tolist() == [3, 4, 6, 8]
+    assert (standing_rows(ratings)["timestamp"] // 10**9).tolist() == [3, 4, 6, 8]
     account = "\n".join(ratings.account())
     assert "view = seen (4)" in account
     assert "1 likes, 2 dislikes, 0 neutrals, 1 seen" in account
@@ -198,9 +199,9 @@ def test_every_kind_of_table_gives_the_same(convert, role):
     frame = pd.DataFrame({"user": users, "item": items, "value": random.integers(1, 6, 40)})
     frame.to_csv("plain.csv", index=False)
     layout = Layout(**{role: "value"})
-    expected = read_ratings("plain.csv", layout).frame
+    expected = standing_rows(read_ratings("plain.csv", layout)).to_numpy().tolist()
     assert len(expected) == 40
-    pd.testing.assert_frame_equal(read_ratings(convert(frame), layout).frame, expected)
+    assert standing_rows(read_ratings(convert(frame), layout)).to_numpy().tolist() == expected
 
 
 def test_parts_name_their_faults():

@@ -7,6 +7,8 @@ from helpers import pairs_of, prepare, split, write_dataset
 
 import recbole_pane
 from recbole_pane.data.signs import SEEN
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import SEEN
 from recbole_pane.data.splits import TRAIN, assign_for_fit
 
 EVENTS = {"purchase": "like", "hide": "dislike", "view": "seen"}
@@ -78,9 +80,10 @@ def test_views_change_no_validation_row_and_none_from_the_future_is_trained_on()
     users = torch.randint(50, (4000,))
     times = torch.randperm(4000)
     is_seen = torch.rand(4000) < 0.6
-    parts = assign_for_fit(users, times, is_seen, 0)
+    events = Interactions(users, users, users.float(), torch.where(is_seen, SEEN, 1), None, times)
+    parts = assign_for_fit(events, 0)
     is_rated = ~is_seen
-    alone = assign_for_fit(users[is_rated], times[is_rated], is_seen[is_rated], 0)
+    alone = assign_for_fit(events[is_rated], 0)
     assert torch.equal(parts[is_rated], alone)
     present = times[is_rated][alone == TRAIN].max()
     assert torch.equal(parts[is_seen] == TRAIN, times[is_seen] < present)

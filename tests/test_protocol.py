@@ -317,7 +317,7 @@ def test_the_stock_protocol_saves_the_historys_true_signs(toy, ratings):
     of_a_run = recbole_pane.run("PANEGNN", "toy", signed=False, **toy)["model_file"]
     recbole_pane.fit(ratings, "fitted.npz", signed=False, **toy)
     for path in (of_a_run, "fitted.npz"):
-        history = read_model_file(path)["history"]
+        history = read_model_file(path)["events"]
         assert torch.equal(history["signs"] == 1, history["ratings"] > 3.5)
         assert torch.equal(history["signs"] == -1, history["ratings"] < 3.5)
 

@@ -23,6 +23,7 @@ from recbole_pane.cli.reading_options import add_reading_options, reading_option
 from recbole_pane.data.reading import atomic, opening
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions
+from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.times import NO_TIME, as_nanoseconds
 
@@ -37,7 +38,7 @@ def read(content, name="ratings.csv", remembered=None, one_user=None, **layout):
 
 
 def rows(ratings):
-    return ratings.frame.to_numpy().tolist()
+    return standing_rows(ratings).to_numpy().tolist()
 
 
 @pytest.mark.parametrize(
@@ -78,13 +79,13 @@ def rows(ratings):
     ],
 )
 def test_files_as_people_save_them(content):
-    assert read(content).frame.to_numpy().tolist() == ROWS
+    assert rows(read(content)) == ROWS
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_compressed_files(suffix, module):
     assert (
-        read(module.compress(CLEAN.encode()), f"r.csv.{suffix}").frame.to_numpy().tolist() == ROWS
+        rows(read(module.compress(CLEAN.encode()), f"r.csv.{suffix}")) == ROWS
     )
 
 
@@ -92,9 +93,9 @@ def test_parquet_and_frames():
     frame = pd.DataFrame(ROWS, columns=["User", "Item", "Rating"])
     frame.to_parquet("r.parquet")
     for table in ("r.parquet", frame, pd.DataFrame(ROWS)):
-        assert read_ratings(table, Layout()).frame.to_numpy().tolist() == ROWS
+        assert rows(read_ratings(table, Layout())) == ROWS
     numeric = pd.DataFrame({"user": [1.0, 20000000000.0], "item": [3, 4], "liked": [True, False]})
-    assert read_ratings(numeric, Layout()).frame.to_numpy().tolist() == [
+    assert rows(read_ratings(numeric, Layout())) == [
         ["1", "3", 1],
         ["20000000000", "4", -1],
     ]
@@ -111,7 +112,7 @@ def test_parquet_and_frames():
     ],
 )
 def test_flags_mend_what_cannot_be_guessed(content, layout):
-    assert read(content, **layout).frame.to_numpy().tolist() == ROWS
+    assert rows(read(content, **layout)) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_flags_mend_what_cannot_be_guessed(content, layout):
 )
 def test_a_repeat_keeps_its_latest_rating(dates):
     ratings = read("user;item;rating;date\na;b;5;{}\na;b;1;{}\n".format(*dates))
-    assert ratings.frame["rating"].tolist() == [5]
+    assert standing_rows(ratings)["rating"].tolist() == [5]
     assert "Repeats merged: 1." in " ".join(ratings.account())
 
 
@@ -319,7 +320,7 @@ def test_quotes_inside_an_id_are_kept():
     ],
 )
 def test_the_latest_rating_stands_and_gains_no_weight(content, layout):
-    frame = read(content, **layout).frame
+    frame = standing_rows(read(content, **layout))
     assert frame["rating"].tolist() == [5]
     assert "weight" not in frame
 

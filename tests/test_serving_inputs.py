@@ -15,7 +15,6 @@ import recbole_pane
 from recbole_pane import PaneError, RatingPredictor, Recommender
 from recbole_pane.cli.main import main
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.merging import merged
 from recbole_pane.data.signs import DISLIKE, LIKE, SEEN
 
 RELEASED = Path(__file__).with_name("released")
@@ -174,22 +173,6 @@ def test_an_item_only_seen_may_be_listed(ratings):
     assert listed["event"].tolist() == ["view"] * (events == "view").sum()
     news = pd.DataFrame({"user": "n", "item": ["i1", "i2"], "event": ["view", "hide"]})
     assert {"i1", "i2"} & set(served.recommend(history=news, k=90)["item_id"]) == {"i1"}
-
-
-def test_merging_keeps_the_latest_verdict():
-    def rows(signs, times):
-        signs = torch.tensor(signs, dtype=torch.int8)
-        items = torch.arange(1, len(signs) + 1)
-        return Interactions(items * 0 + 1, items, signs.float(), signs, None, torch.tensor(times))
-
-    old = rows([LIKE, LIKE, LIKE, SEEN, LIKE], [5, 5, 5, 5, 5])
-    new = rows([DISLIKE, DISLIKE, SEEN, DISLIKE, LIKE, SEEN], [9, 1, 9, 1, 1, 1])
-    log = merged(old, new, is_log=True)
-    assert log.signs.tolist() == [DISLIKE, LIKE, LIKE, DISLIKE, LIKE, SEEN]
-    assert log.times.tolist() == [9, 5, 5, 1, 5, 1]
-    assert log.weights.tolist() == [1, 1, 1, 1, 2, 1]
-    assert merged(old, new, is_log=False).weights is None
-    assert merged(old[:0], new, is_log=True).signs.equal(new.signs)
 
 
 def test_released_files_give_their_answers():

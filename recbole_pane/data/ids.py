@@ -14,6 +14,7 @@ from recbole_pane.errors import PaneError
 from recbole_pane.output.text import without_spreadsheet_escape
 
 UNKNOWN = 0  # also the number of RecBole's padding
+PADDING = "[PAD]"
 ID_KINDS = ("text", "int", "float")
 LARGEST_EXACT_FLOAT = 2**53
 _TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -91,20 +92,42 @@ class Ids:
         if kind not in ID_KINDS:
             raise PaneError(f"The kind of ids is {kind!r}, not one of {', '.join(ID_KINDS)}.")
         self.kind = kind
-        self._names = names.cast(pa.large_string())
-        self._texts = names.to_pandas().array
+        self._given = names
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self._given)
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Ids":
-        """Numbers from 1 for these distinct `texts`."""
-        return cls(pa.array(["", *texts], pa.large_string()))
+    def of(cls, texts: Sequence[str], kind: str = "text") -> "Ids":
+        """Numbers from 1 for these distinct `texts`, which went in as a `kind`."""
+        return cls(pa.array([PADDING, *texts], pa.large_string()), kind)
+
+    @classmethod
+    def numbered(cls, count: int) -> "Ids":
+        """`count` ids, the padding included, each of which is its own number."""
+        return cls(pa.array(np.arange(count)), "int")
+
+    @cached_property
+    def text_array(self) -> pa.Array:
+        """Every number's id, as text."""
+        return self._given.cast(pa.large_string())
+
+    def take(self, numbers: np.ndarray) -> "Ids":
+        """The ids of `numbers`, numbered anew from 0."""
+        return Ids(self._given.take(numbers), self.kind)
+
+    def extended(self, other: "Ids") -> tuple["Ids", np.ndarray]:
+        """These ids and then the new ones of `other`; and the number there of each of `other`."""
+        numbers = np.append(UNKNOWN, self.numbers(other._spellings[1:]))
+        new = np.flatnonzero(numbers == UNKNOWN)[1:]
+        numbers[new] = len(self) + np.arange(len(new))
+        return Ids(
+            pa.concat_arrays([self.text_array, other.text_array.take(new)]), self.kind
+        ), numbers
 
     @cached_property
     def _spellings(self) -> list[str]:
-        return self._texts.tolist()
+        return self.text_array.to_numpy(zero_copy_only=False).tolist()
 
     @cached_property
     def _number_of(self) -> dict[str, int]:
@@ -114,7 +137,7 @@ class Ids:
     def array(self) -> pa.Array:
         """Every number's id, in the type that went in."""
         if self.kind == "text":
-            return self._names
+            return self.text_array
         return id_array(["0", *self._spellings[1:]], self.kind)
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
@@ -142,7 +165,7 @@ class Ids:
 
     def texts(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, as text."""
-        return self._texts.take(numbers)
+        return for_pandas(self.text_array.take(numbers))
 
     def as_known(self, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
         """The number of each of `ids`, and its text as it is spelt here if it is known."""

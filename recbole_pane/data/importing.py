@@ -4,12 +4,15 @@ import os
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+import pandas as pd
 import yaml
 
 from recbole_pane.data.folder import SIGNS_FILE
+from recbole_pane.data.ordering import order_by
 from recbole_pane.data.reading.atomic import write_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
-from recbole_pane.data.reading.ratings import read_ratings
+from recbole_pane.data.reading.ratings import Ratings, read_ratings
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
@@ -36,12 +39,27 @@ def import_ratings(
     target = Path(data_path, name, f"{name}.inter")
     check_writable(target, *input_paths(table))
     ratings = read_ratings(table, Layout.of(layout))
-    frame = ratings.frame
+    pairs = standing_rows(ratings)
     if ratings.file_times is not None:
-        frame = frame.assign(timestamp=ratings.file_times)
-    write_interactions(target, frame)
+        pairs["timestamp"] = ratings.file_times[pairs.index]
+    write_interactions(target, pairs)
     _keep_thresholds(target.with_name(SIGNS_FILE), ratings.declared)
     return [*ratings.account(), f"Wrote {target}"]
+
+
+def standing_rows(ratings: Ratings) -> pd.DataFrame:
+    """Each pair's standing row and its weight, by user and then by time or else by item.
+
+    The index is each row's place in the frame of `ratings`.
+    """
+    data, table_rows = ratings.numbered
+    places, weights = data.standing
+    order = np.arange(len(places))
+    if data.events.times is not None:
+        order = order_by(places.numpy(), None)
+    pairs = ratings.frame.filter(["user_id", "item_id", "rating", "timestamp"])
+    pairs = pairs.reset_index(drop=True).take(table_rows[places.numpy()[order]])
+    return pairs if weights is None else pairs.assign(weight=weights.numpy()[order])
 
 
 def _keep_thresholds(path: Path, thresholds: Thresholds | None) -> None:

@@ -14,15 +14,20 @@ from recbole_pane.nn.sparse.pattern import pair_keys
 
 @dataclass(frozen=True)
 class Interactions:
-    """A row for each (user, item) pair, as a rule in order of user and then item.
+    """A row for each (user, item) pair, as a rule in order of user and then item; or events.
+
+    Among events a pair may repeat, and the order is by user, then time, then arrival.
 
     Attributes:
         users: Each row's user, by number. 0 is padding.
         items: Each row's item, likewise.
         ratings: On the raw scale.
         signs: 1 for a like, −1 for a dislike, 0 for a neutral rating and 2 for an item only seen.
+            An event may also be a return, −2, or an undoing, 3.
         weights: How much of it there was, such as a number of plays. None where all are 1.
         times: Nanoseconds, as int64. None where there are no times.
+        counts: Only for the events of a log, whose repeats add up: how many times each happened,
+            whatever its kind weighs. 0 marks a pair's total of events that were not kept.
     """
 
     users: Tensor
@@ -31,6 +36,7 @@ class Interactions:
     signs: Tensor
     weights: Tensor | None = None
     times: Tensor | None = None
+    counts: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.users)
@@ -71,24 +77,29 @@ class Interactions:
 
     def followed_by(self, later: "Interactions") -> "Interactions":
         """These rows and then the `later` ones, as they are."""
-        first = self._with_columns_of(later).columns()
-        second = later._with_columns_of(self).columns()
+        first = self.with_columns_of(later).columns()
+        second = later.with_columns_of(self).columns()
         return Interactions(**{name: torch.cat([first[name], second[name]]) for name in first})
 
     def joined(self, later: "Interactions") -> "Interactions":
-        """In order. Of a pair in both, the `later` row stands, unless it is only a view."""
-        is_seen = later.signs == SEEN
-        if is_seen.any():
-            return later[is_seen].followed_by(self).followed_by(later[~is_seen]).in_order()
+        """The pairs of both, in order."""
         return self.followed_by(later).in_order()
 
-    def _with_columns_of(self, other: "Interactions") -> "Interactions":
+    def with_columns_of(self, other: "Interactions") -> "Interactions":
+        """These rows, with a filler for each column that only `other` has."""
         rows = self
         if self.weights is None and other.weights is not None:
-            rows = replace(rows, weights=torch.ones_like(self.ratings))
+            rows = replace(rows, weights=self.amounts)
         if self.times is None and other.times is not None:
             rows = replace(rows, times=torch.full_like(self.users, NO_TIME, dtype=torch.long))
+        if self.counts is None and other.counts is not None:
+            rows = replace(rows, counts=torch.zeros_like(self.ratings))
         return rows
+
+    @property
+    def amounts(self) -> Tensor:
+        """The weights, even where all are 1."""
+        return torch.ones_like(self.ratings) if self.weights is None else self.weights
 
     @property
     def likes(self) -> "Interactions":

@@ -9,8 +9,9 @@ from recbole_pane.errors import PaneError
 
 LIKE, NEUTRAL, DISLIKE = 1, 0, -1
 SEEN = 2
-# Only events have these. A return counts against likes, and an undo clears its pair.
-RETURN, UNDO = -2, 3
+# Only events have these two. A return, a refund or a skip counts against its pair's likes.
+RETURN = -2
+UNDO = 3
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ def usual_like_threshold(ratings: np.ndarray) -> float | None:
     if len(values) == 2 or values.tolist() == [1]:
         return float(values.max())
     return None
+
+
+def check_has_likes(thresholds: Thresholds, ratings: np.ndarray) -> None:
+    """Refuse `ratings` to train on, if under `thresholds` none is a like."""
+    if not (thresholds.signs(ratings) == LIKE).any():
+        raise PaneError(
+            f"There are no likes to train on: the ratings are {describe_scale(ratings)}, and "
+            f"like_threshold is {thresholds.like:g}."
+        )
 
 
 def describe_scale(ratings: np.ndarray) -> str:

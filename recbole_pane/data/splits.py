@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import SEEN
 from recbole_pane.errors import PaneError
 
 TRAIN, VALID, TEST = 0, 1, 2
@@ -66,11 +68,14 @@ def assign_fold(n_rows: int, fold: int, folds: int) -> Tensor:
     return parts
 
 
-def assign_for_fit(users: Tensor, times: Tensor | None, is_seen: Tensor, seed: int) -> Tensor:
-    """A tenth of the ratings validate: drawn at random or, for half of them, the latest.
+def assign_for_fit(events: Interactions, seed: int) -> Tensor:
+    """The part of each event. A tenth validate: drawn at random or, for half of them, the latest.
 
     A view cannot be a hit, so it is held out only where it would tell of the future.
     """
+    users = events.users
+    times = events.times
+    is_seen = events.signs == SEEN
     is_rated = ~is_seen
     parts = torch.full_like(users, TRAIN, dtype=torch.int8)
     if not is_rated.any():

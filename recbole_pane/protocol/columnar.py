@@ -7,39 +7,29 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
-from recbole.config import Config
 from recbole.data.dataset import Dataset
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 from torch import Tensor
 
+from recbole_pane.data.ids import PADDING, Ids
 from recbole_pane.data.reading.atomic import WEIGHT_FIELD, AtomicFields, read_interactions
 from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
 
-PADDING = "[PAD]"
+NONE_LEFT = (
+    "No ratings are left. Check the file, and the filters val_interval, user_inter_num_interval "
+    "and item_inter_num_interval."
+)
 
 
 class ColumnarDataset(Dataset):
-    """Ids are held as categories until they are numbered. `frame` stands in for the files."""
+    """Ids are held as categories until they are numbered."""
 
     inter_feat: Any
     file_size_list: list[int]
     times: Tensor | None = None  # of the rows of `inter_feat`, exact where RecBole's are rounded
     weights: Tensor | None = None
-
-    def __init__(self, config: Config, frame: pd.DataFrame | None = None) -> None:
-        self._frame = frame
-        self._has_nanoseconds = frame is not None
-        super().__init__(config)
-
-    def _load_data(self, token: str, dataset_path: str) -> None:
-        if self._frame is None:
-            return super()._load_data(token, dataset_path)
-        self._adopt([self._frame])
-        self._frame = None
-        self.user_feat = None
-        self.item_feat = None
 
     def _load_inter_feat(self, token: str, dataset_path: str) -> None:
         parts = [f".{part}" for part in self.benchmark_filename_list or []] or [""]
@@ -85,26 +75,30 @@ class ColumnarDataset(Dataset):
     def _filter_by_inter_num(self) -> None:
         if self.user_feat is not None or self.item_feat is not None:
             return super()._filter_by_inter_num()
-        limits = {
-            field: self._parse_intervals_str(self.config[f"{side}_inter_num_interval"])
-            for field, side in ((self.uid_field, "user"), (self.iid_field, "item"))
-        }
-        while True:
-            keep = np.ones(len(self.inter_feat), dtype=bool)
-            for field, intervals in limits.items():
-                if intervals:
-                    codes = self.inter_feat[field].cat.codes.to_numpy()
-                    keep &= self._within_intervals(np.bincount(codes), intervals)[codes]
-            if keep.all():
-                return
+        columns = (self.inter_feat[field].cat.codes for field in (self.uid_field, self.iid_field))
+        keep = self._is_in_core(*(column.to_numpy() for column in columns))
+        if not keep.all():
             self.inter_feat = self.inter_feat[keep]
+
+    def _is_in_core(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Which pairs are left once every user and item has as many as the settings ask."""
+        limits = [
+            (column, self._parse_intervals_str(self.config[f"{side}_inter_num_interval"]))
+            for column, side in ((users, "user"), (items, "item"))
+        ]
+        keep = np.ones(len(users), dtype=bool)
+        while True:
+            before = keep.copy()
+            for column, intervals in limits:
+                if intervals:
+                    counts = np.bincount(column, before)
+                    keep &= self._within_intervals(counts, intervals)[column]
+            if np.array_equal(keep, before):
+                return keep
 
     def _reset_index(self) -> None:
         if self.inter_feat.empty:
-            raise PaneError(
-                "No ratings are left. Check the file, and the filters val_interval, "
-                "user_inter_num_interval and item_inter_num_interval."
-            )
+            raise PaneError(NONE_LEFT)
         super()._reset_index()
 
     def _remap(self, remap_list: list[Any]) -> None:
@@ -116,15 +110,18 @@ class ColumnarDataset(Dataset):
         names = column.categories.to_numpy(dtype=object)[first_seen]
         self.inter_feat[field] = ids + 1
         # An object array: a fixed-width one would give every id the room of the longest.
-        self.field2id_token[field] = np.append(np.array([PADDING], dtype=object), names)
-        self.field2token_id[field] = {name: n for n, name in enumerate(self.field2id_token[field])}
+        self._name(field, np.append(np.array([PADDING], dtype=object), names))
+
+    def _name(self, field: str, names: np.ndarray) -> None:
+        self.field2id_token[field] = names
+        self.field2token_id[field] = {name: number for number, name in enumerate(names)}
 
     def _fill_nan(self) -> None:
         # The rows are final here, and RecBole is about to fill, rescale and round their values.
         table = self.inter_feat
         if self.time_field in table:
             times = table[self.time_field].to_numpy()
-            self.times = torch.tensor(times if self._has_nanoseconds else as_nanoseconds(times))
+            self.times = torch.tensor(as_nanoseconds(times))
         if self.field2type.get(WEIGHT_FIELD) == FeatureType.FLOAT and WEIGHT_FIELD in table:
             self.weights = torch.tensor(table[WEIGHT_FIELD].to_numpy(np.float32))
             if not (self.weights > 0).all():
@@ -140,9 +137,8 @@ class ColumnarDataset(Dataset):
         columns = {name: np.array(data[name], dtypes[self.field2type[name]]) for name in data}
         return Interaction({name: torch.from_numpy(values) for name, values in columns.items()})
 
-    def names(self, field: str) -> pa.Array:
-        """The user's own id for each number, the padding's included."""
-        return pa.array(self.field2id_token[field], pa.large_string())
+    def _ids(self, field: str) -> Ids:
+        return Ids(pa.array(self.field2id_token[field], pa.large_string()))
 
     @property
     def avg_actions_of_users(self) -> float:

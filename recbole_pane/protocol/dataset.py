@@ -8,30 +8,32 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.utils import FeatureSource, FeatureType
 from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
+from recbole_pane.data.events import order_of, standing_of
+from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
-from recbole_pane.data.repeats import superseded
 from recbole_pane.data.signs import (
     DISLIKE,
     LIKE,
     SEEN,
     Thresholds,
-    describe_scale,
+    check_has_likes,
     describe_signs,
 )
 from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
+from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
 from recbole_pane.nn.shard import Shard
-from recbole_pane.nn.sparse.pattern import contains, pair_keys
-from recbole_pane.protocol.columnar import ColumnarDataset
+from recbole_pane.nn.sparse.pattern import contains
+from recbole_pane.protocol.columnar import NONE_LEFT, ColumnarDataset
 from recbole_pane.ranking.divided import all_rows
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.schema import ProtocolSettings
@@ -42,14 +44,15 @@ DISLIKED_FIELD = "disliked"
 
 
 class SignedDataset(ColumnarDataset):
-    """RecBole's data set, whose `build` returns three parts with the attributes below.
+    """RecBole's data set over our `Dataset`. Its `build` returns three parts.
 
     Args:
         config: RecBole's config.
-        frame: The reader's frame, in place of the data set's files.
+        data: Stands in for the data set's files.
 
     Attributes:
-        rows: Every interaction of the part, whatever its sign.
+        data: A part's events and ids.
+        rows: Each of its pairs, whatever the sign. A held-out part leaves out the masked ones.
         train_rows: The same of the training part.
         masked: What the part's evaluation hides.
         thresholds: What gave the ratings their signs.
@@ -57,21 +60,50 @@ class SignedDataset(ColumnarDataset):
     """
 
     division = UNDIVIDED
-    _all_users: pa.Array | None = None  # their ids, where this worker has only some
+    _all_users: Ids | None = None  # where this worker has only some
+    _given: Dataset | None = None  # this worker's share of the `data` that stood in for files
     _are_all_likes = False
     part: int
     thresholds: Thresholds | None
+    data: Dataset
     rows: Interactions
     train_rows: Interactions
     masked: Interactions
 
-    def __init__(self, config: Config, frame: pd.DataFrame | None = None) -> None:
+    def __init__(self, config: Config, data: Dataset | None = None) -> None:
         self.protocol = ProtocolSettings.read(config)
         self.needs = Needs.of(config.model_class)
         self.rating_field = config["RATING_FIELD"]
         self._eval_args = config["eval_args"]
         self._is_log = False
-        super().__init__(config, frame)
+        self._given = data
+        super().__init__(config)
+
+    def _from_scratch(self) -> None:
+        if self._given is None:
+            return super()._from_scratch()
+        self._get_preset()
+        self._get_field_from_config()
+        self.data = self._given = self._core_of(self._given)
+        self.thresholds = self.data.thresholds
+        self.user_feat = self.item_feat = None
+        self.feat_name_list = ["inter_feat"]
+        self.set_field_property(self.rating_field, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
+        for field, ids, source in (
+            (self.uid_field, self.data.users, FeatureSource.USER_ID),
+            (self.iid_field, self.data.items, FeatureSource.ITEM_ID),
+        ):
+            self.set_field_property(field, FeatureType.TOKEN, source, 1)
+            self._name(field, ids.text_array.to_numpy(zero_copy_only=False))
+
+    def _core_of(self, data: Dataset) -> Dataset:
+        rows = data.rows
+        is_in_core = torch.from_numpy(self._is_in_core(rows.users.numpy(), rows.items.numpy()))
+        if not is_in_core.any():
+            raise PaneError(NONE_LEFT)
+        if is_in_core.all():
+            return data
+        return data.keeping(contains(rows[is_in_core].keys(), data.events.keys()))
 
     @property
     def training_rows(self) -> Interactions:
@@ -117,28 +149,43 @@ class SignedDataset(ColumnarDataset):
         self.file_size_list = np.bincount(files, minlength=3).tolist()
 
     def _keep_latest(self, among: np.ndarray) -> np.ndarray:
+        """Of the rows `among`, leave each pair's standing one. Returns which rows are left."""
         table = self.inter_feat if among.all() else self.inter_feat[among]
-        users = table[self.uid_field]
-        items = table[self.iid_field]
-        keep = np.ones_like(among)
-        keep[among] = ~superseded(users, items, table.get(self.time_field))
-        if keep.all():
-            return keep
+        events = self._events_of(table)
+        order = order_of(events)
+        places, weights = standing_of(events[order])
+        n_repeats = len(events) - len(places)
+        if not n_repeats:
+            return np.ones_like(among)
+        standing = np.flatnonzero(among)[order[places].numpy()]
+        keep = ~among
+        keep[standing] = True
         if self._is_log:
-            logger.info("%s repeats add weight to their pairs.", f"{(~keep).sum():,}")
-            self._add_up_repeats(among, [users, items])
+            logger.info("%s repeats add weight to their pairs.", f"{n_repeats:,}")
+            self.set_field_property(WEIGHT_FIELD, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
+            totals = np.ones(len(keep)) * np.asarray(self.inter_feat.get(WEIGHT_FIELD, 1))
+            totals[standing] = 1 if weights is None else weights.numpy()
+            self.inter_feat[WEIGHT_FIELD] = totals
         else:
-            logger.info("%s repeated ratings gave way to later ones.", f"{(~keep).sum():,}")
+            logger.info("%s repeated ratings gave way to later ones.", f"{n_repeats:,}")
         self.inter_feat = self.inter_feat[keep].reset_index(drop=True)
         return keep
 
-    def _add_up_repeats(self, among: np.ndarray, pairs: list[pd.Series]) -> None:
-        if WEIGHT_FIELD not in self.inter_feat:
-            self.inter_feat[WEIGHT_FIELD] = 1.0
-            self.set_field_property(WEIGHT_FIELD, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
-        amounts = self.inter_feat[WEIGHT_FIELD][among]
-        totals = amounts.groupby(pairs, observed=True).transform("sum")
-        self.inter_feat.loc[among, WEIGHT_FIELD] = totals
+    def _events_of(self, table: pd.DataFrame) -> Interactions:
+        """Enough to say which stand. Ids are not numbered yet, nor the thresholds settled."""
+        users, items = (
+            torch.tensor(table[field].cat.codes.to_numpy(np.int32))
+            for field in (self.uid_field, self.iid_field)
+        )
+        ratings = table[self.rating_field].to_numpy(np.float32)
+        signs = Thresholds(-np.inf, seen=self.protocol.seen_rating).signs(ratings)
+        events = Interactions(users, items, torch.tensor(ratings), torch.from_numpy(signs))
+        if self.time_field in table:
+            times = as_nanoseconds(table[self.time_field].to_numpy())
+            events = replace(events, times=torch.tensor(times))
+        if self._is_log and WEIGHT_FIELD in table:
+            events = replace(events, weights=torch.tensor(table[WEIGHT_FIELD].to_numpy(np.float32)))
+        return replace(events, counts=events.amounts) if self._is_log else events
 
     def _set_label_by_threshold(self) -> None:
         if self._needs_ratings and self.config["threshold"] is not None:
@@ -174,42 +221,67 @@ class SignedDataset(ColumnarDataset):
         return parts
 
     def parts(self, assigned: Tensor, workers: Shard | None = None) -> list[Self]:
-        """The three parts, given the number of each row's part, and `workers` as for `build`."""
-        self._change_feat_format()
-        self.thresholds = self._settle_thresholds(assigned == TRAIN)
-        if workers is None:
-            return self._parts(assigned)
-        users = self.inter_feat[self.uid_field]
-        work = users.bincount(minlength=self.user_num) + NODE_WORK
-        division = Division.balanced(work, workers, self.config["device"])
+        """The three parts, given the number of each event's part, and `workers` as for `build`."""
+        if self._given is None:
+            self._change_feat_format()
+            self.thresholds = self._settle_thresholds(assigned == TRAIN)
+        whole = self._numbered()
+        division = UNDIVIDED
+        if workers is not None:
+            work = whole.events.users.bincount(minlength=self.user_num) + NODE_WORK
+            division = Division.balanced(work, workers, self.config["device"])
         if not division.is_divided:
-            return self._parts(assigned)
-        logger.info("The users are divided among %d workers.", workers.count)
-        own = ((users >= division.users.start) & (users < division.users.stop)).nonzero()[:, 0]
-        return self._of_own_users(own, division)._parts(assigned[own])
+            return self._parts(whole, assigned)
+        logger.info("The users are divided among %d workers.", division.shard.count)
+        return self._parts_of_own_users(whole, assigned, division)
 
-    def _of_own_users(self, index: Tensor, division: Division) -> Self:
-        users = division.users
-        own = self.copy(_take(self.inter_feat, index))
-        own.inter_feat[self.uid_field] -= users.start
+    def _numbered(self) -> Dataset:
+        """All the events. Those of files are as in `inter_feat`, and get their signs by part."""
+        if self._given is not None:
+            return self._given
+        table = self.inter_feat
+        users = table[self.uid_field].int()
+        ratings = table.interaction.get(self.rating_field, torch.ones(len(users)))
+        signs = torch.full_like(users, LIKE, dtype=torch.int8)
+        items = table[self.iid_field].int()
+        events = Interactions(users, items, ratings, signs, self.weights, self.times)
+        return Dataset(
+            self._ids(self.uid_field), self._ids(self.iid_field), events, self.thresholds
+        )
+
+    def _parts_of_own_users(
+        self, whole: Dataset, assigned: Tensor, division: Division
+    ) -> list[Self]:
+        first = division.users.start
+        users = whole.events.users
+        index = ((users >= first) & (users < division.users.stop)).nonzero()[:, 0]
+        events = replace(whole.events[index], users=users[index] - first)
+        if events.counts is not None:
+            # The workers' rows must have the same columns, even if one's users repeat nothing.
+            events = replace(events, weights=events.amounts)
+        share = whole.with_events(events, whole.users.take(np.array(division.users)))
+        own = self.copy(None)
+        if self._given is None:
+            own.inter_feat = _take(self.inter_feat, index)
+            own.inter_feat[self.uid_field] -= first
+        else:
+            own._given = share
         own.division = division
-        own.weights = None if self.weights is None else self.weights[index]
-        own.times = None if self.times is None else self.times[index]
-        own._all_users = self.names(self.uid_field)
-        names = self.field2id_token[self.uid_field][users.start : users.stop].copy()
+        own._all_users = whole.users
+        names = share.users.text_array.to_numpy(zero_copy_only=False)
         own.field2id_token = self.field2id_token | {self.uid_field: names}
         # Training looks up no id, and a dictionary of them all is large.
         own.field2token_id = {}
-        return own
+        return own._parts(share, assigned[index])
 
-    def _parts(self, assigned: Tensor) -> list[Self]:
+    def _parts(self, whole: Dataset, assigned: Tensor) -> list[Self]:
         indices = [(assigned == part).nonzero()[:, 0] for part in (TRAIN, VALID, TEST)]
-        train = self._part(TRAIN, indices[TRAIN], None)
-        valid = self._part(VALID, indices[VALID], train.masked)
+        train = self._part(TRAIN, whole, indices[TRAIN], None)
+        valid = self._part(VALID, whole, indices[VALID], train.masked)
         known = train.masked
         if self.protocol.test_masks_valid and len(indices[TEST]):
             known = known.joined(valid.rows.masked)
-        parts = [train, valid, self._part(TEST, indices[TEST], known)]
+        parts = [train, valid, self._part(TEST, whole, indices[TEST], known)]
         for part in parts:
             part.train_rows = train.rows
         return parts
@@ -250,88 +322,105 @@ class SignedDataset(ColumnarDataset):
         thresholds = Thresholds.settle(
             ratings, protocol.like_threshold, protocol.dislike_threshold, protocol.seen_rating
         )
-        if not (thresholds.signs(ratings) == LIKE).any():
-            raise PaneError(
-                f"There are no likes to train on: the ratings are {describe_scale(ratings)}, and "
-                f"like_threshold is {thresholds.like:g}."
-            )
+        check_has_likes(thresholds, ratings)
         return thresholds
 
-    def _part(self, part: int, index: Tensor, masked: Interactions | None) -> Self:
+    def _part(self, part: int, whole: Dataset, index: Tensor, masked: Interactions | None) -> Self:
+        if self._given is not None:
+            is_all = len(index) == len(whole.events)
+            data = whole if is_all else whole.with_events(whole.events[index])
+            rows = data.rows if masked is None else data.rows[~_is_in(data.rows, masked)]
+            if part != TRAIN and not self.protocol.signed:
+                rows = replace(rows, signs=torch.full_like(rows.signs, LIKE))
+            return self._holding(part, data, rows, masked)
         if masked is not None and self.protocol.benchmark_filename and self.protocol.signed:
-            index = self._without_known_pairs(index, masked)
+            index = _without_known_pairs(index, whole.events, masked)
+        events = whole.events[index]
+        if self.protocol.signed or part == TRAIN:
+            events = self._signed(events)
+        data = whole.with_events(events[order_of(events)])
         table = _take(self.inter_feat, index)
-        users = table[self.uid_field].int()
-        ratings = table.interaction.get(self.rating_field, torch.ones(len(users)))
-        signs = torch.full_like(users, LIKE, dtype=torch.int8)
-        if self.thresholds and (self.protocol.signed or part == TRAIN):
-            signs = torch.from_numpy(self.thresholds.signs(ratings.numpy()))
-        weights = None if self.weights is None else self.weights.index_select(0, index)
-        times = None if self.times is None else self.times.index_select(0, index)
-        rows = Interactions(users, table[self.iid_field].int(), ratings, signs, weights, times)
-        dataset = self._holding(part, table, rows)
-        dataset.masked = dataset.rows.masked if masked is None else masked
+        return self._holding(part, data, data.rows, masked, self._kept(part, table, events))
+
+    def _signed(self, events: Interactions) -> Interactions:
+        if self.thresholds is None:
+            return events
+        signs = torch.from_numpy(self.thresholds.signs(events.ratings.numpy()))
+        return replace(events, signs=signs)
+
+    def _holding(
+        self,
+        part: int,
+        data: Dataset,
+        rows: Interactions,
+        masked: Interactions | None = None,
+        table: Interaction | None = None,
+    ) -> Self:
+        """A part. Without a `table` from the files, its `inter_feat` is made from `rows`."""
+        if table is None:
+            columns = {self.uid_field: rows.users.long(), self.iid_field: rows.items.long()}
+            table = self._kept(part, Interaction(columns | {self.rating_field: rows.ratings}), rows)
+        dataset = self.copy(table)
+        dataset.part = part
+        dataset.data = data
+        dataset.rows = dataset.train_rows = rows
+        dataset.masked = rows.masked if masked is None else masked
+        dataset.times = dataset.weights = None
         return dataset
 
-    def _without_known_pairs(self, index: Tensor, known: Interactions) -> Tensor:
-        users, items = (self.inter_feat[field][index] for field in (self.uid_field, self.iid_field))
-        is_known = contains(known.keys(), pair_keys(users, items))
-        if is_known.any():
-            logger.warning(
-                "%d held-out ratings repeat a pair of an earlier part, and are left out.",
-                is_known.sum(),
-            )
-        return index[~is_known]
-
-    def _holding(self, part: int, table: Interaction, rows: Interactions) -> Self:
-        """A part whose `inter_feat` has only what is trained on, or is ground truth."""
+    def _kept(self, part: int, table: Interaction, rows: Interactions) -> Interaction:
+        """Of a `table` of `rows`, only what is trained on, or is ground truth."""
         learns_signs = self.needs.sign_aware and part == TRAIN
         if learns_signs:
             table[DISLIKED_FIELD] = rows.signs == DISLIKE
         keep = rows.is_training_row(learns_signs, self.needs.uses_seen and part == TRAIN)
-        dataset = self.copy(table if keep.all() else _take(table, keep.nonzero()[:, 0]))
-        dataset.part = part
-        dataset.rows = rows.in_order()
-        dataset.times = dataset.weights = None
-        return dataset
+        return table if keep.all() else _take(table, keep.nonzero()[:, 0])
+
+    def data_with(self, valid: "SignedDataset") -> Dataset:
+        """The events of this training part and of the validation part."""
+        if self._given is not None:
+            return self._given
+        events = self._signed(self.data.events.followed_by(valid.data.events))
+        return self.data.with_events(events[order_of(events)])
 
     def with_valid(self, valid: "SignedDataset") -> Self:
         """This training part and the validation part as one, to refit on."""
-        rows = self.rows.joined(valid.rows)
-        if self.thresholds and not self.protocol.signed:
-            rows = replace(
-                rows, signs=torch.from_numpy(self.thresholds.signs(rows.ratings.numpy()))
-            )
-        return self._training_on(rows)
+        return self._training_on(self.data_with(valid))
 
     def with_all_as_likes(self) -> Self:
         """This training part, for a model that is to count every rating as a like."""
         blind = self.copy(self.inter_feat)
         blind._are_all_likes = True
-        return blind._training_on(self.rows)
+        return blind._training_on(self.data)
 
-    def _training_on(self, rows: Interactions) -> Self:
+    def _training_on(self, data: Dataset) -> Self:
         if self._are_all_likes:
-            rows = replace(rows, signs=rows.signs.masked_fill(rows.signs != SEEN, LIKE))
-        columns = {self.uid_field: rows.users.long(), self.iid_field: rows.items.long()}
-        dataset = self._holding(
-            TRAIN, Interaction(columns | {self.rating_field: rows.ratings}), rows
-        )
-        dataset.train_rows = dataset.rows
-        dataset.masked = dataset.rows.masked
-        return dataset
+            signs = data.events.signs
+            data = data.with_events(
+                replace(data.events, signs=signs.masked_fill(signs != SEEN, LIKE))
+            )
+        return self._holding(TRAIN, data, data.rows)
 
     def identity(self) -> dict[str, Any]:
         """What a model file records of its training rows and their ids, over all the workers."""
-        users = self.names(self.uid_field) if self._all_users is None else self._all_users
-        rows = all_rows(self.numbered_in_full(replace(self.rows, times=None)), self.division)
+        users = self.data.users if self._all_users is None else self._all_users
+        rows = all_rows(self._numbered_in_full(replace(self.rows, times=None)), self.division)
         return {
-            "users": users,
-            "items": self.names(self.iid_field),
+            "users": users.text_array,
+            "items": self.data.items.text_array,
             "fingerprint": rows.fingerprint(),
         }
 
-    def numbered_in_full(self, rows: Interactions) -> Interactions:
+    def state_of(self, data: Dataset) -> dict[str, Any]:
+        """This worker's piece of what a model file holds of `data`, such as this part's."""
+        state = data.state() | self.identity()
+        if self.division.is_divided:
+            first_event = self.division.place(len(data.events)).start
+            state["events"] = self._numbered_in_full(data.events).columns()
+            state["standing"]["places"] = data.standing.places + first_event
+        return state
+
+    def _numbered_in_full(self, rows: Interactions) -> Interactions:
         """This worker's `rows`, with each user's number among those of all the workers."""
         if not self.division.is_divided:
             return rows
@@ -359,6 +448,20 @@ class SignedDataset(ColumnarDataset):
                 counts = f"{self.division.total(len(part)):,} rows"
             lines.append(f"{name}: {counts}")
         return lines
+
+
+def _is_in(rows: Interactions, known: Interactions) -> Tensor:
+    return contains(known.keys(), rows.keys())
+
+
+def _without_known_pairs(index: Tensor, events: Interactions, known: Interactions) -> Tensor:
+    is_known = _is_in(events[index], known)
+    if is_known.any():
+        logger.warning(
+            "%d held-out ratings repeat a pair of an earlier part, and are left out.",
+            is_known.sum(),
+        )
+    return index[~is_known]
 
 
 def _take(table: Interaction, index: Tensor) -> Interaction:

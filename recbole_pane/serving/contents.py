@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypedDict
 
 import torch
 
-from recbole_pane.data.ids import Ids
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike
@@ -36,18 +36,13 @@ def read_for_serving(path: PathLike) -> dict[str, Any]:
     check_path(path)
     contents = read_model_file(path)
     contents.pop("training", None)
-    if "history" not in contents:
+    if "events" not in contents:
         raise PaneError(f"{path} has no ids or history. RecBole's own trainer does not save them.")
     return contents
 
 
 def predicts_ratings(contents: Contents) -> bool:
     return "checkpoints" in (contents["other_parameter"] or {})
-
-
-def ids_of(contents: Contents, side: str) -> Ids:
-    """`side` is "user" or "item"."""
-    return Ids(contents[f"{side}s"], contents.get("id_types", {}).get(side, "text"))
 
 
 def on_device(value: Any, device: torch.device) -> Any:
@@ -60,7 +55,7 @@ def on_device(value: Any, device: torch.device) -> Any:
 
 
 def describe(contents: Contents) -> ModelInfo:
-    signs = contents["history"]["signs"]
+    signs = Dataset.from_state(contents).rows.signs
     data = {side: len(contents[side]) - 1 for side in ("users", "items")}
     data["ratings"] = len(signs)
     if contents["thresholds"]:

@@ -1,11 +1,15 @@
 """Ratings that came after a model's own, read as its own were."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.ids import UNKNOWN
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.overlap import with_newer
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.ratings import Ratings, read_ratings
 from recbole_pane.data.signs import Thresholds, describe_scale
@@ -19,20 +23,16 @@ class NewRatings:
     """A table's ratings of the items that a model knows.
 
     Attributes:
-        rows: In order. A user's number is their place in `users`.
-        users: The text of the table's user ids.
-        user_type: The type in which those went in.
+        data: The table's own users, with the model's items and on its device.
+        users: The text of those users' ids, without the padding.
         unknown_items: The other items.
         n_unknown: The number of their ratings.
-        is_log: Whether repeats add weight.
     """
 
-    rows: Interactions
+    data: Dataset
     users: list[str]
-    user_type: str
     unknown_items: list[str]
     n_unknown: int
-    is_log: bool
 
     @classmethod
     def read(cls, model: ServedModel, table: Table, layout: Layout) -> "NewRatings":
@@ -40,31 +40,31 @@ class NewRatings:
             table, layout, remembered=model.contents.get("reading"), one_user=_unused_id(model)
         )
         warn_of_skipped_rows(ratings.notes)
-        frame = ratings.frame
-        thresholds = thresholds_for(model, ratings)
-        values = frame["rating"].to_numpy(np.float32)
-        items = model.item_ids.of_column(frame["item_id"])
-        columns = {
-            "users": frame["user_id"].cat.codes.to_numpy(np.int32),
-            "items": items.astype(np.int32),
+        read = replace(ratings, declared=thresholds_for(model, ratings)).data
+        item_texts = read.items.text_array.to_pylist()[1:]
+        numbers = np.append(UNKNOWN, model.item_ids.numbers(item_texts))
+        events = replace(read.events, items=torch.from_numpy(numbers).int()[read.events.items])
+        if read.thresholds != model.thresholds:
             # On another scale, only a rating's sign means anything to the model.
-            "ratings": values if thresholds == model.thresholds else np.full_like(values, np.nan),
-            "signs": thresholds.signs(values),
-        }
-        for name, column in (("weights", "weight"), ("times", "timestamp")):
-            if column in frame:
-                columns[name] = frame[column].to_numpy()
-        is_known = items != UNKNOWN
-        known = {name: model.tensor(column[is_known]) for name, column in columns.items()}
-        n_unknown = int((~is_known).sum())
+            events = replace(events, ratings=torch.full_like(events.ratings, torch.nan))
+        known = events[events.items != UNKNOWN]
+        unknown = [item_texts[place] for place in np.flatnonzero(numbers[1:] == UNKNOWN)]
         return cls(
-            Interactions(**known).in_order(),
-            frame["user_id"].cat.categories.tolist(),
-            ratings.id_types["user"],
-            frame["item_id"][~is_known].unique().tolist() if n_unknown else [],
-            n_unknown,
-            ratings.is_log,
+            model.data.with_events(known.to(model.device), read.users),
+            read.users.text_array.to_pylist()[1:],
+            unknown,
+            int((numbers[read.rows.items.numpy()] == UNKNOWN).sum()) if unknown else 0,
         )
+
+    @property
+    def rows(self) -> Interactions:
+        """The pairs. A user's number is their place in `users`."""
+        return replace(self.data.rows, users=self.data.rows.users - 1)
+
+    def after(self, stored: Dataset, numbers: Tensor) -> Dataset:
+        """`data` on top of its users' `stored` events. `numbers` has each one's number there."""
+        events = with_newer(stored.events_of(numbers), self.data.events, stored.latest_time)
+        return self.data.with_events(events)
 
 
 def _unused_id(model: ServedModel) -> str:

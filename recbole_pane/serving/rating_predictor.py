@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.ids import Ids, typed_ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
@@ -28,7 +29,6 @@ from recbole_pane.serving.contents import (
     Contents,
     ModelInfo,
     describe,
-    ids_of,
     on_device,
     predicts_ratings,
     read_for_serving,
@@ -144,7 +144,7 @@ class RatingPredictor:
     ) -> _Request:
         asked = read_pairs(pairs, pair_layout(layout, history is not None))
         warn_of_skipped_rows(asked.attrs["notes"])
-        known = [self._training_ratings()] if history is None or extend else []
+        known = [_as_table(Dataset.from_state(self._contents))] if history is None or extend else []
         stretch = 1.0
         shift = 0.0
         if history is not None:
@@ -152,7 +152,7 @@ class RatingPredictor:
             remembered = self._contents.get("reading") if extend else None
             read = read_ratings(history, layout, remembered=remembered)
             warn_of_skipped_rows(read.notes)
-            given = read.frame[["user_id", "item_id", "rating"]]
+            given = _as_table(read.data)
             stretch, shift = self._scale_of(given["rating"].to_numpy(np.float32), scale, extend)
             known.append(given.assign(rating=(given["rating"] - shift) / stretch))
         rated = pd.concat(known)
@@ -176,14 +176,6 @@ class RatingPredictor:
             pd.DataFrame(typed), users[n:], items[n:], edges, rows.ratings, stretch, shift
         )
 
-    def _training_ratings(self) -> pd.DataFrame:
-        rows = {name: column.cpu().numpy() for name, column in self._contents["history"].items()}
-        ids = {
-            f"{side}_id": ids_of(self._contents, side).texts(rows[f"{side}s"])
-            for side in ("user", "item")
-        }
-        return pd.DataFrame(ids | {"rating": rows["ratings"]})
-
     def _scale_of(
         self, ratings: np.ndarray, scale: tuple[float, float] | None, extend: bool
     ) -> tuple[float, float]:
@@ -206,6 +198,17 @@ class RatingPredictor:
         )
         stretch = (high - low) / (levels[-1] - levels[0] or 1)
         return stretch, low - stretch * levels[0]
+
+
+def _as_table(data: Dataset) -> pd.DataFrame:
+    rows = data.rows.to("cpu")
+    return pd.DataFrame(
+        {
+            "user_id": data.users.texts(rows.users.numpy()),
+            "item_id": data.items.texts(rows.items.numpy()),
+            "rating": rows.ratings.numpy(),
+        }
+    )
 
 
 def _check_scale(scale: object) -> None:

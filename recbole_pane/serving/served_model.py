@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.layers import unit
 from recbole_pane.ranking import baselines
@@ -20,7 +19,7 @@ from recbole_pane.ranking.compiled import keep_forks_working
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
-from recbole_pane.serving.contents import Contents, ids_of, on_device, predicts_ratings
+from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
 
 _LARGEST_WEIGHT = 1e6  # a larger one would leave float32 no digits for the interest
 
@@ -40,14 +39,15 @@ class ServedModel:
         keep_forks_working()
         self.contents = contents
         self.device = device
-        self.user_ids = ids_of(contents, "user")
-        self.item_ids = ids_of(contents, "item")
-        self.thresholds = contents["thresholds"] and Thresholds(**contents["thresholds"])
-        rows = Interactions(**contents["history"]).to(device)
-        self.history = ItemLists(rows, len(self.user_ids))
+        self.data = Dataset.from_state(contents).to(device)
+        self.user_ids = self.data.users
+        self.item_ids = self.data.items
+        self.thresholds = self.data.thresholds
+        self.history = ItemLists(self.data.rows, self.data.n_users)
+        trained = self.data
         if "is_training_row" in contents and not contents.get("refitted"):
-            rows = rows[contents["is_training_row"].to(device)]
-        known = Known(rows, len(self.user_ids), len(self.item_ids))
+            trained = trained.with_rows(contents["is_training_row"].to(device))
+        known = Known(trained.rows, trained.n_users, trained.n_items)
         state = on_device(contents["other_parameter"]["ranker"], device)
         self.ranker = Ranker.from_state(known, state)
 

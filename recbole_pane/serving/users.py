@@ -1,15 +1,14 @@
 """Whom a request is for: what scores for them, and what they have already rated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.ids import UNKNOWN
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.data.merging import merged
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
@@ -77,17 +76,15 @@ class Users:
                 f"that the model does not know: {some_of(history.unknown_items)}."
             )
         numbers, texts = model.user_ids.as_known(history.users)
-        trained = model.tensor(numbers)
-        positions, places = model.history.places(trained)
-        stored = replace(model.history.rows[places], users=positions.int())
-        rows = merged(stored, _dated(history.rows, stored), history.is_log)
+        trained = model.tensor(np.append(UNKNOWN, numbers))
+        data = history.after(model.data, trained)
         return cls(
             texts,
-            history.user_type,
-            torch.arange(len(texts), device=model.device),
-            model.ranker.scorer.for_histories(rows, trained),
-            ItemLists(rows.masked, len(texts)),
-            ~rows.has_taste(len(texts)).cpu().numpy(),
+            data.users.kind,
+            torch.arange(1, data.n_users, device=model.device),
+            model.ranker.scorer.for_histories(data.rows, trained),
+            ItemLists(data.rows.masked, data.n_users),
+            ~data.rows.has_taste(data.n_users)[1:].cpu().numpy(),
         )
 
     def ranked_by(
@@ -106,10 +103,3 @@ class Users:
         if self.scorer is model.ranker.scorer:
             reason = "Unknown user, or one with no like or dislike:"
         raise PaneError(f"{reason} {names}. Give their --history, or ask for --unknown=popular.")
-
-
-def _dated(new: Interactions, stored: Interactions) -> Interactions:
-    """New rows with no times count as the latest."""
-    if new.times is not None or stored.times is None or not len(stored):
-        return new
-    return replace(new, times=(stored.times.max() + 1).repeat(len(new)))

@@ -1,6 +1,11 @@
-"""From format 1, in which each kind of model saved its vectors in its own way, to format 2."""
+"""From each earlier format of model file to the next."""
 
 from typing import Any
+
+import torch
+
+from recbole_pane.data.events import order_of
+from recbole_pane.data.interactions import Interactions
 
 # Format 1 knew only the filter's two weights, and stopped on any lack of gain.
 _PLAIN_RANKING = {
@@ -19,7 +24,28 @@ _LOSS_SETTINGS = (
 )
 
 
-def from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+def migrated(contents: dict[str, Any], version: int) -> dict[str, Any]:
+    """The `contents` of a file of that `version`, as the present format has them."""
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        contents = step(contents)
+    return contents
+
+
+def _from_format_2(contents: dict[str, Any]) -> dict[str, Any]:
+    """It held each pair once, and not the events. Each pair becomes one event."""
+    if "history" not in contents:
+        return contents
+    rows = Interactions(**contents.pop("history"))
+    order = order_of(rows)
+    places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)).to(order))
+    contents["events"] = rows[order].columns()
+    contents["standing"] = {"places": places.int(), "weights": rows.weights}
+    contents.setdefault("id_types", {"user": "text", "item": "text"})
+    return contents
+
+
+def _from_format_1(contents: dict[str, Any]) -> dict[str, Any]:
+    """In it, each kind of model saved its vectors in its own way."""
     config = contents.get("config", {})
     if "signed" not in config or "state_dict" not in contents:
         return contents

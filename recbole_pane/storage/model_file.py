@@ -24,10 +24,10 @@ from numpy.lib import format as npy
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, atomic_file
 from recbole_pane.storage.archive import Archive
-from recbole_pane.storage.migration import from_format_1
+from recbole_pane.storage.migration import migrated
 
 FORMAT = "recbole-pane model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_DEPTH = 64
 
 _SPARSE_LAYOUTS = ("csr", "csc", "coo", "lil", "dok")
@@ -144,7 +144,7 @@ def read_model_file(
         with file:
             archive = Archive(file if file.seekable() else io.BytesIO(file.read()))
             manifest = _read_manifest(archive, path)
-            is_old = manifest["version"] == 1
+            is_old = manifest["version"] < FORMAT_VERSION
             contents = {
                 name: _decode(value, archive, on_device if is_old else placed, (name,))
                 for name, value in manifest["contents"].items()
@@ -152,7 +152,7 @@ def read_model_file(
             }
             archive.verify_the_rest()
             if is_old:
-                contents = map_tensors(from_format_1(contents), change)
+                contents = map_tensors(migrated(contents, manifest["version"]), change)
     except PaneError:
         raise
     except _SIGNS_OF_DAMAGE as error:

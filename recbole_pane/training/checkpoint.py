@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -48,13 +47,11 @@ def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[
     }
     if not isinstance(train, SignedDataset):
         return contents
-    history = train.rows
+    data = train.data
     if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
-        history = train.with_valid(valid).rows
-        contents["is_training_row"] = contains(train.rows.keys(), history.keys())
-    contents["history"] = train.numbered_in_full(history).columns()
-    contents["thresholds"] = train.thresholds and asdict(train.thresholds)
-    return contents | train.identity()
+        data = train.data_with(valid)
+        contents["is_training_row"] = contains(train.rows.keys(), data.rows.keys())
+    return contents | train.state_of(data)
 
 
 def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:

@@ -59,7 +59,7 @@ class DividedFile:
         sent: list[Pieces] = []
 
         def in_pieces(keys: Keys, tensor: Tensor) -> Tensor | Pieces:
-            if keys[0] in ("history", "is_training_row"):
+            if keys[0] in ("events", "standing", "is_training_row"):
                 n_own = len(tensor)
             elif self._starts_with_users(keys, tensor):
                 n_own = len(division.users)

@@ -1,15 +1,17 @@
 """From a user's ratings to the contents of a model file that has trained on all of them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from logging import getLogger
 from typing import Any
 
 import torch
 from recbole.config import Config
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.reading.ratings import Ratings
-from recbole_pane.data.signs import Thresholds
-from recbole_pane.data.splits import TRAIN, VALID, assign_for_fit
+from recbole_pane.data.signs import LIKE, Thresholds, check_has_likes
+from recbole_pane.data.splits import TRAIN, assign_for_fit
 from recbole_pane.errors import PaneError
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.registry import Model, model_class
@@ -54,11 +56,10 @@ def checked_config(model: Model, config_files: ConfigFiles, settings: Mapping[st
 
 def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     """Validate on some of the rows, and finish on all of them."""
-    config = _fit_config(ratings, given)
-    whole = SignedDataset(config, ratings.frame)
-    parts = whole.parts(_assigned(whole, config))
-    # Each pair is in one part, so an item that was seen in training can never be a hit here.
-    parts[VALID].masked = parts[TRAIN].rows
+    data = _data_to_fit(ratings, Needs.of(given.model_class))
+    config = _fit_config(data, given)
+    whole = SignedDataset(config, data)
+    parts = whole.parts(_assigned(whole.data, config))
     loaders = make_loaders(config, parts)
     train = loaders.train.dataset
     if not loaders.valid and config["eval_step"]:
@@ -79,28 +80,36 @@ def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
     else:
         trainer.run_epochs(training_loader(config, everything), range(trainer.epochs))
     contents = describe_run(config, everything, None) | trainer.finish()
-    contents |= {"id_types": ratings.id_types, "reading": ratings.memory, "validation": figures}
+    contents |= {"reading": ratings.memory, "validation": figures}
     log_verdict(trainer, figures)
     return contents
 
 
-def _assigned(whole: SignedDataset, config: Config) -> torch.Tensor:
+def _data_to_fit(ratings: Ratings, needs: Needs) -> Dataset:
+    data = ratings.data
+    if needs.predicts_ratings:
+        events = data.with_rows(torch.ones(len(data.rows), dtype=torch.bool)).events
+        unsigned = replace(events, signs=torch.full_like(events.signs, LIKE))
+        return replace(data, events=unsigned, thresholds=None)
+    values = data.rows.ratings.numpy()
+    check_has_likes(data.thresholds or Thresholds.settle(values, None, None), values)
+    return data
+
+
+def _assigned(data: Dataset, config: Config) -> torch.Tensor:
     if not config["eval_step"]:
-        return torch.full((len(whole),), TRAIN)
-    users = torch.tensor(whole.inter_feat[whole.uid_field].to_numpy())
-    is_seen = torch.tensor(whole.inter_feat[whole.rating_field].to_numpy() == config["seen_rating"])
-    return assign_for_fit(users, whole.times, is_seen, config["seed"])
+        return torch.full((len(data.events),), TRAIN)
+    return assign_for_fit(data.events, config["seed"])
 
 
-def _fit_config(ratings: Ratings, given: Config) -> Config:
-    n_items = len(ratings.frame["item_id"].cat.categories)
+def _fit_config(data: Dataset, given: Config) -> Config:
+    n_items = data.n_items - 1
     settings = {"topk": [min(10, n_items)], "log_tensorboard": False, "refit": "warm"}
     settings |= given["fit_defaults"] or {}
     settings |= given.external_config_dict | ON_ALL_ROWS
     settings["refit"] = settings["refit"] or "warm"
-    if not Needs.of(given.model_class).predicts_ratings:
-        values = ratings.frame["rating"].to_numpy()
-        settings |= threshold_settings(ratings.declared or Thresholds.settle(values, None, None))
+    if data.thresholds:
+        settings |= threshold_settings(data.thresholds)
     return build_config(given.model_class, "ratings", None, settings)
 
 

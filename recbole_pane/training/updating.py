@@ -6,14 +6,13 @@ from logging import getLogger
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from recbole.config import Config
 from torch import Tensor, nn
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.ids import UNKNOWN, Ids
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.merging import merged
 from recbole_pane.data.reading.ratings import Ratings
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.data.splits import TRAIN
@@ -45,16 +44,23 @@ def update_contents(
     device: torch.device,
 ) -> dict[str, Any]:
     """The contents of the new model file. `contents` stays as it is."""
-    old_ids = [Ids(contents[side]) for side in ("users", "items")]
-    stored = Interactions(**contents["history"]).to("cpu")
-    thresholds = _thresholds(contents, stored, ratings)
-    frame = _all_rows(stored, old_ids, ratings, thresholds, forget)
+    stored = Dataset.from_state(contents).to("cpu")
+    old_ids = [stored.users, stored.items]
+    thresholds = _thresholds(contents, stored.rows, ratings)
+    data = replace(stored, thresholds=thresholds)
+    if ratings is not None:
+        data = data.with_newer(replace(ratings, declared=thresholds).data)
+    data = data.keeping(~torch.isin(data.events.users, _forgotten(forget, data.users)))
+    if not len(data.rows):
+        raise PaneError("No ratings would be left.")
+    frame = data.rows
 
     chosen = recorded_model(contents, model)
     settings = recorded_settings(contents["config"], chosen) | ON_ALL_ROWS
     settings |= threshold_settings(thresholds) | _on(device)
+    settings |= {"user_inter_num_interval": None, "item_inter_num_interval": None}
     config = build_config(chosen, "ratings", None, settings)
-    train = SignedDataset(config, frame).parts(torch.full((len(frame),), TRAIN))[TRAIN]
+    train = SignedDataset(config, data).parts(torch.full((len(data.events),), TRAIN))[TRAIN]
     record = describe_run(config, train, None)
 
     _prepare_for_warm_start(config)
@@ -65,7 +71,7 @@ def update_contents(
     )
     is_whole = _copy_weights(trainer.model, contents["state_dict"], users, items, len(old_ids[0]))
     trainer.hooks.rule = Rule(**contents["other_parameter"]["ranker"]["rule"])
-    n_changed = abs(len(frame) - len(stored)) if ratings is None else len(ratings.frame)
+    n_changed = abs(len(frame) - len(stored.rows)) if ratings is None else len(ratings.frame)
     new_share = min(1.0, n_changed / len(frame)) if is_whole else 1.0
     n_epochs = _FEWEST_EPOCHS + round(_EPOCHS_IF_ALL_IS_NEW * new_share)
     trainer.run_epochs(training_loader(config, train), range(min(n_epochs, trainer.epochs)))
@@ -74,9 +80,7 @@ def update_contents(
     logger.info(
         "Updated: %s rows, with %d new users and %d new items.", f"{len(frame):,}", n_users, n_items
     )
-    kept = {
-        name: contents[name] for name in ("id_types", "reading", "validation") if name in contents
-    }
+    kept = {name: contents[name] for name in ("reading", "validation") if name in contents}
     return kept | record | trainer.finish()
 
 
@@ -111,55 +115,8 @@ def _thresholds(
     )
 
 
-def _all_rows(
-    stored: Interactions,
-    ids: list[Ids],
-    ratings: Ratings | None,
-    thresholds: Thresholds,
-    forget: list[str],
-) -> pd.DataFrame:
-    """As the reader would give them."""
-    names = [pd.Index(each.texts(np.arange(len(each)))) for each in ids]
-    rows = stored
-    if ratings is not None:
-        frame = ratings.frame
-        users, names[0] = _numbered(frame["user_id"], ids[0], names[0])
-        items, names[1] = _numbered(frame["item_id"], ids[1], names[1])
-        values = frame["rating"].to_numpy(np.float32)
-        new = Interactions(
-            users, items, torch.tensor(values), torch.tensor(thresholds.signs(values))
-        )
-        for name, column in (("weights", "weight"), ("times", "timestamp")):
-            if column in frame:
-                new = replace(new, **{name: torch.tensor(frame[column].to_numpy())})
-        rows = merged(stored, new.in_order(), ratings.is_log)
-    rows = rows[~torch.isin(rows.users, _forgotten(forget, names[0]))]
-    if not len(rows):
-        raise PaneError("No ratings would be left.")
-    columns = {
-        # Without the padding, whose name a real id may share.
-        "user_id": pd.Categorical.from_codes(rows.users.numpy() - 1, names[0][1:]),
-        "item_id": pd.Categorical.from_codes(rows.items.numpy() - 1, names[1][1:]),
-        "rating": rows.ratings,
-        "weight": rows.weights,
-        "timestamp": rows.times,
-    }
-    return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
-
-
-def _numbered(column: pd.Series, ids: Ids, names: pd.Index) -> tuple[Tensor, pd.Index]:
-    """The number of each row's id, and `names` with the new ones at its end."""
-    distinct = column.cat.categories
-    numbers = ids.numbers(distinct.tolist())
-    is_new = numbers == UNKNOWN
-    numbers[is_new] = len(names) + np.arange(is_new.sum())
-    return torch.from_numpy(numbers[column.cat.codes.to_numpy()]).int(), names.append(
-        distinct[is_new]
-    )
-
-
-def _forgotten(forget: list[str], names: pd.Index) -> Tensor:
-    numbers = Ids.of(names[1:].tolist()).numbers(forget) if forget else np.zeros(0, np.int64)
+def _forgotten(forget: list[str], ids: Ids) -> Tensor:
+    numbers = ids.numbers(forget)
     unknown = [name for name, number in zip(forget, numbers, strict=True) if number == UNKNOWN]
     if unknown and len(unknown) == len(forget):
         raise PaneError(f"The model knows none of the users to --forget: {some_of(unknown)}.")

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import compute
 
+from recbole_pane.data.dataset import Dataset
+from recbole_pane.data.numbering import dataset_of
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.memory import Memory, column_options
@@ -18,16 +19,11 @@ from recbole_pane.data.reading.roles import locate_interactions
 from recbole_pane.data.reading.rows import Rows, read_rows
 from recbole_pane.data.reading.scales import declared_thresholds, settle_unrated, with_preset
 from recbole_pane.data.reading.tables import Opener
-from recbole_pane.data.repeats import PairGroups, order_by
 from recbole_pane.data.signs import Thresholds, describe_scale, describe_signs, usual_like_threshold
 from recbole_pane.errors import PaneError
 
-_REPEAT_RULES = {
-    "ratings": "A pair keeps its latest rating.",
-    "words": "A pair keeps its latest rating.",
-    "events": "A pair's latest like or dislike stands, and repeats of it add weight.",
-    "likes": "They add weight.",
-}
+_RULE_OF_RATINGS = "A pair keeps its latest rating."
+_RULE_OF_LOGS = "The latest like or dislike stands, repeats add weight, and returns take it away."
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,8 @@ class Ratings:
     """What a table holds.
 
     Attributes:
-        frame: Each pair once: user_id and item_id (categoricals of text) and rating; perhaps
-            timestamp (int64 nanoseconds, or NO_TIME); perhaps weight (float32). It is sorted by
-            user, and then by time or else by item, so that the table's own order does not matter.
+        frame: Every event, in the table's order: user_id and item_id (categoricals of text) and
+            rating; perhaps timestamp (int64 nanoseconds, or NO_TIME), weight, count and sign.
         declared: The thresholds, if options, a preset, words or events gave them.
         notes: What was understood, for the user.
         id_types: The type in which the "user" and "item" ids went in.
@@ -62,18 +57,34 @@ class Ratings:
         like = usual_like_threshold(self.frame["rating"].to_numpy())
         return None if like is None else Thresholds(like)
 
+    @cached_property
+    def numbered(self) -> tuple[Dataset, np.ndarray]:
+        """`data`, and the row in `frame` of each of its events."""
+        return dataset_of(self.frame, self.thresholds, self.id_types, self.is_log)
+
+    @property
+    def data(self) -> Dataset:
+        """The events, numbered and in order."""
+        return self.numbered[0]
+
     def account(self) -> list[str]:
         """Lines that tell the user what was understood."""
-        ratings = self.frame["rating"].to_numpy()
-        users, items = (len(self.frame[name].cat.categories) for name in ("user_id", "item_id"))
-        lines = [*self.notes, f"Ratings: {len(ratings):,}, by {users:,} users, of {items:,} items."]
+        data = self.data
+        ratings = data.rows.ratings.numpy()
+        rule = _RULE_OF_LOGS if self.is_log else _RULE_OF_RATINGS
+        lines = [
+            *self.notes,
+            f"Repeats merged: {len(data.events) - len(ratings):,}. {rule}",
+            f"Ratings: {len(ratings):,}, by {data.n_users - 1:,} users, of {data.n_items - 1:,} "
+            "items.",
+        ]
         thresholds = self.thresholds
         if not self.is_log:
             unclear = "not clear on this scale. Training needs --like_threshold"
             lines.append(f"Scale: {describe_scale(ratings)}.")
             lines.append(f"Threshold: {thresholds or unclear}.")
         if thresholds:
-            lines.append(f"Signs: {describe_signs(thresholds.signs(ratings))}.")
+            lines.append(f"Signs: {describe_signs(data.rows.signs.numpy())}.")
         return lines
 
 
@@ -114,7 +125,8 @@ def read_ratings(
             f"{source.label} holds no event that is a like. Say which kinds are, as in "
             f"--events={next(iter(rows.events))}=like."
         )
-    _merge_repeats(rows, columns)
+    if columns.is_open("time"):
+        _confirm_no_time(rows, columns)
     file_times = rows.frame.pop("file_time").to_numpy() if "time" in columns else None
     return Ratings(
         rows.frame,
@@ -127,61 +139,14 @@ def read_ratings(
     )
 
 
-def _merge_repeats(rows: Rows, columns: Columns) -> None:
-    """Leave each pair's standing row, in an order that does not depend on the table's."""
-    frame = rows.frame.drop(columns=["sign", "count"], errors="ignore").assign(
-        **{name: _in_order(rows.frame[name]) for name in ("user_id", "item_id")}
-    )
-    ratings = frame["rating"].to_numpy()
-    times = frame["timestamp"].to_numpy() if "timestamp" in frame else None
-    groups = PairGroups.of(frame["user_id"], frame["item_id"], times)
-    amounts = frame.pop("weight").to_numpy() if "weight" in frame else None
-    if rows.is_log:
-        standing, weights = groups.add_up(ratings, amounts)
-    else:
-        standing = groups.latest()
-        weights = np.ones(len(standing)) if amounts is None else amounts[standing]
-    n_repeats = len(frame) - len(standing)
-    if n_repeats and columns.is_open("time") and groups.disagree(ratings):
-        _confirm_no_time(columns)
-    if times is not None:
-        order = _by_user_and_time(frame["user_id"], times, standing)
-        standing = standing[order]
-        weights = weights[order]
-    frame = frame.take(standing).reset_index(drop=True)
-    if (weights != 1).any():
-        frame["weight"] = weights.astype(np.float32)
-    rows.frame = frame
-    columns.source.notes.append(f"Repeats merged: {n_repeats:,}. {_REPEAT_RULES[rows.kind]}")
-
-
-def _by_user_and_time(users: pd.Series, times: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The order of `rows` by user, then by time, and then by their place in the table."""
-    by_place = order_by(rows, None)
-    in_place = rows[by_place]
-    return by_place[order_by(users.cat.codes.to_numpy()[in_place], times[in_place])]
-
-
-def _in_order(ids: pd.Series) -> pd.Categorical:
-    """`ids` with only the categories in use, shortest first, which puts 9 before 10."""
-    codes = ids.cat.codes.to_numpy()
-    categories = ids.cat.categories
-    texts = pa.array(categories)
-    keys = pa.table({"length": compute.utf8_length(texts), "text": texts})
-    order = compute.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]).to_numpy()
-    is_used = np.zeros(len(categories), dtype=bool)
-    is_used[codes] = True
-    used = order[is_used[order]]
-    new_codes = np.zeros(len(categories), codes.dtype)
-    new_codes[used] = np.arange(len(used))
-    return pd.Categorical.from_codes(new_codes[codes], categories[used], validate=False)
-
-
-def _confirm_no_time(columns: Columns) -> None:
-    """The order of a pair's rows matters here, so a column that might give it is asked about."""
+def _confirm_no_time(rows: Rows, columns: Columns) -> None:
+    """Where the order of a pair's rows matters, a column that might give it is asked about."""
+    pair = ["user_id", "item_id"]
     for position in columns.free():
         is_id = columns.source.names[position].lower().endswith("id")
-        if not is_id and are_times(columns.source.sample(position)):
+        if is_id or not are_times(columns.source.sample(position)):
+            continue
+        if rows.frame.drop_duplicates([*pair, "rating"]).duplicated(pair).any():
             raise PaneError(
                 f"{columns.source.label} has pairs whose rows disagree, and "
                 f"{columns.describe(position)} might say which is the latest. Give it as --time, "

@@ -1,0 +1,102 @@
+"""Stored events together with newer ones, of which some may have been sent before."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from recbole_pane.data.events import order_of
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import DISLIKE
+from recbole_pane.data.times import NO_TIME
+from recbole_pane.nn.sparse.pattern import contains
+
+# Times are compared to the millisecond. Untimed events are stamped a nanosecond after all others,
+# so a second sending of them meets the first.
+_SAME_MOMENT = 10**6
+
+
+def with_newer(stored: Interactions, new: Interactions, latest: int | None) -> Interactions:
+    """The events of both, in order, where one that is in both counts once.
+
+    Identical events within `new` are real repeats: two stored and three new ones make three.
+
+    Args:
+        stored: Events, in order.
+        new: Events in order, with the same numbers for ids. Those with no time are the latest.
+        latest: The time of the latest event that the model holds, if it has times.
+    """
+    stored = stored.with_columns_of(new)
+    new = new.with_columns_of(stored)
+    if new.times is None:
+        untimed = new
+        is_fresh = ~_is_among(new, stored)
+    else:
+        new = new[~_is_among(new, stored)]
+        new, is_untimed = _stamped(new, latest)
+        untimed = new[is_untimed]
+        is_fresh = ~(is_untimed & _is_among(new, stored))
+    stored = _less_what_totals_held(stored, new[is_fresh])
+    # Only their order says which untimed event stands, so the new copy is the one that is kept.
+    events = stored[~_is_among(stored, untimed)].followed_by(new)
+    return events[order_of(events)]
+
+
+def _stamped(new: Interactions, latest: int | None) -> tuple[Interactions, Tensor]:
+    """`new` with the latest time for each event that has none, and which those are."""
+    assert new.times is not None
+    is_untimed = new.times == NO_TIME
+    known = new.times.cpu().numpy().max(initial=NO_TIME if latest is None else latest)
+    return replace(new, times=new.times.masked_fill(is_untimed, int(known) + 1)), is_untimed
+
+
+def _is_among(events: Interactions, others: Interactions) -> Tensor:
+    """Which of `events` have a copy in `others`. Each copy stands for one, the last first."""
+    is_among = torch.zeros_like(events.signs, dtype=torch.bool)
+    shared = _shares_a_pair(events, others).nonzero()[:, 0].flip(0)
+    if not len(shared):
+        return is_among
+    identities = _identities(events[shared])
+    copies = np.sort(_identities(others[_shares_a_pair(others, events)]))
+    order = np.argsort(identities, stable=True)
+    identities = identities[order]
+    n_before = np.arange(len(order)) - np.searchsorted(identities, identities)
+    n_copies = np.searchsorted(copies, identities, "right") - np.searchsorted(copies, identities)
+    is_among[shared[torch.from_numpy(order[n_before < n_copies]).to(shared)]] = True
+    return is_among
+
+
+def _shares_a_pair(events: Interactions, others: Interactions) -> Tensor:
+    return contains(others.keys().sort().values, events.keys())
+
+
+def _identities(events: Interactions) -> np.ndarray:
+    """A 64-bit hash of each event. In a log, what its kind weighs is no part of it."""
+    times = None if events.times is None else events.times // _SAME_MOMENT
+    weights = events.weights if events.counts is None else None
+    identities = np.zeros(len(events), np.uint64)
+    for column in replace(events, times=times, weights=weights).columns().values():
+        identities = pd.util.hash_array(identities ^ pd.util.hash_array(column.cpu().numpy()))
+    return identities
+
+
+def _less_what_totals_held(stored: Interactions, new: Interactions) -> Interactions:
+    """A pair's total gives up the weight of each event of `new` that it must have counted.
+
+    Files of format 2 and of `run_recbole` hold such totals, each at its last event's time.
+    """
+    if stored.counts is None:
+        return stored
+    totals = ((stored.counts == 0) & _shares_a_pair(stored, new)).nonzero()[:, 0]
+    if not len(totals):
+        return stored
+    keys, order = stored[totals].keys().sort(stable=True)
+    new = new[contains(keys, new.keys())]
+    places = totals[order[torch.searchsorted(keys, new.keys())]]
+    was_counted = new.signs.clamp(min=DISLIKE) == stored.signs[places]
+    if new.times is not None and stored.times is not None:
+        was_counted &= new.times <= stored.times[places]
+    weights = stored.amounts.index_add(0, places, new.amounts * was_counted, alpha=-1)
+    return replace(stored, weights=weights)[weights > 0]
