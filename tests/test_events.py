@@ -9,8 +9,8 @@ from scipy import sparse
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.importing import standing_rows
+from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.signs import DISLIKE, LIKE, SEEN, Thresholds
 

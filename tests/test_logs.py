@@ -6,7 +6,6 @@ import torch
 from helpers import pairs_of, prepare, split, write_dataset
 
 import recbole_pane
-from recbole_pane.data.signs import SEEN
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import SEEN
 from recbole_pane.data.splits import TRAIN, assign_for_fit

@@ -20,10 +20,10 @@ import yaml
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.reading_options import add_reading_options, reading_options
+from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading import atomic, opening
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions
-from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.times import NO_TIME, as_nanoseconds
 
@@ -84,9 +84,7 @@ def test_files_as_people_save_them(content):
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_compressed_files(suffix, module):
-    assert (
-        rows(read(module.compress(CLEAN.encode()), f"r.csv.{suffix}")) == ROWS
-    )
+    assert rows(read(module.compress(CLEAN.encode()), f"r.csv.{suffix}")) == ROWS
 
 
 def test_parquet_and_frames():

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from recbole_pane import PaneError
+from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.lists import read_items, read_pairs, read_titles, read_users
@@ -85,7 +86,7 @@ def test_any_style_reads_right_or_is_refused():
         text, expected = make_table(random.Random(seed))
         Path("table").write_bytes(text.encode())
         with suppress(PaneError):
-            frame = read_ratings("table", Layout()).frame
+            frame = standing_rows(read_ratings("table", Layout()))
             assert frame.set_index(["user_id", "item_id"])["rating"].to_dict() == expected, text
             n_read += 1
     assert n_read > 0.85 * len(SEEDS)

@@ -8,14 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from helpers import make_ratings, python
 
 import recbole_pane
 from recbole_pane import PaneError, RatingPredictor, Recommender
 from recbole_pane.cli.main import main
-from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.signs import DISLIKE, LIKE, SEEN
 
 RELEASED = Path(__file__).with_name("released")
 
