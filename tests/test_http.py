@@ -96,7 +96,7 @@ def test_warnings_and_missing_titles_reach_the_caller(client):
         ({"users": "u1", "titles": "r.csv"}, 422, "titles"),
         ({"users": "u1", "deny": "r.csv"}, 400, "matches no item"),
         ({"users": "u1", "deny": ["i1"] * 200_000}, 413, "1,048,576 bytes"),
-        ({"history": [HISTORY[0] | {"user": n} for n in range(1001)]}, 413, "1,000 lists"),
+        ({"history": [HISTORY[0] | {"user": n} for n in range(1001)]}, 413, "1,000 users"),
     ],
 )
 def test_a_bad_request_gets_its_cause(client, ratings, body, status, cause):

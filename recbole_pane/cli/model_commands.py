@@ -10,7 +10,6 @@ import recbole_pane
 from recbole_pane.cli.arguments import (
     add_command,
     add_settings_options,
-    chosen,
     config_files,
     free_settings,
 )
@@ -18,11 +17,13 @@ from recbole_pane.cli.reading_options import add_reading_options, reading_option
 from recbole_pane.cli.serving_options import (
     add_length,
     add_model,
-    add_rule_options,
+    add_request_options,
     check_output,
     load_recommender,
+    request_options,
 )
 from recbole_pane.output.text import for_terminal
+from recbole_pane.serving.options import EvaluateOptions
 
 
 def import_file(arguments: Namespace) -> None:
@@ -66,7 +67,8 @@ def evaluate(arguments: Namespace) -> None:
     result = load_recommender(arguments).evaluate(
         arguments.file,
         arguments.k,
-        **chosen(arguments, "gamma", "delta", "result_file"),
+        result_file=arguments.result_file,
+        **request_options(arguments, EvaluateOptions),
         **reading_options(arguments),
     )
     print(result)
@@ -129,7 +131,7 @@ def add_to(commands: Any) -> None:
     add_model(parser)
     parser.add_argument("file", metavar="FILE", help="ratings or events that came later")
     add_length(parser)
-    add_rule_options(parser)
+    add_request_options(parser, EvaluateOptions)
     parser.add_argument("--result_file", metavar="JSON")
     add_reading_options(parser)
 

@@ -2,7 +2,7 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import recbole_pane
@@ -12,41 +12,55 @@ from recbole_pane.cli.serving_options import (
     add_length,
     add_model,
     add_output,
-    add_rule_options,
-    add_titles,
+    add_request_options,
     check_output,
     emit,
     inputs_of,
     load_recommender,
+    request_options,
 )
 from recbole_pane.errors import PaneError
+from recbole_pane.serving.options import (
+    ExplainOptions,
+    HistoryOptions,
+    PredictOptions,
+    RecommendOptions,
+    SimilarOptions,
+    options_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OF_RANKING = ("gamma", "delta", "unknown")
+_OF_RANKING = tuple(options_of(PredictOptions))
 _OF_IGMC = ("extend", "scale", "uncalibrated", "picture")
-_ENCODING_HELP = "of the titles, such as cp1252 (default: utf-8)"
+_ENCODING_HELP = "of the files, such as cp1252 (default: utf-8)"
 
 
 def recommend(arguments: Namespace) -> None:
     """List the best unrated items for some users, all users, or new users."""
-    if not (arguments.all_users or chosen(arguments, "users", "history", "candidates")):
-        raise PaneError("Say whom to serve: --users, --all-users, --history or --candidates.")
-    options = chosen(arguments, "history", "candidates", "allow", "deny", "title")
-    options |= chosen(arguments, "include_rated", "strict", *_OF_RANKING)
-    options |= reading_options(arguments)
-    emit(
-        arguments,
-        lambda: load_recommender(arguments).stream(
-            arguments.users, arguments.k, titles=arguments.items, **options
-        ),
+    emit(arguments, lambda: _lists(arguments))
+
+
+def _lists(arguments: Namespace) -> Iterator["pd.DataFrame"]:
+    from recbole_pane.serving.checks import checked_options
+    from recbole_pane.serving.columns import as_frame
+    from recbole_pane.serving.request import Request
+
+    if arguments.all_users and arguments.history is not None:
+        raise PaneError("Give --all-users or a --history, which names its own users.")
+    given = request_options(arguments, RecommendOptions) | reading_options(arguments)
+    options = checked_options(given, RecommendOptions)
+    model = load_recommender(arguments).model
+    request = Request(
+        model, arguments.users, arguments.k, options, may_be_for_all=arguments.all_users
     )
+    return map(as_frame, request.blocks())
 
 
 def similar(arguments: Namespace) -> None:
     """List the items that are most like some others."""
-    options = {"titles": arguments.items} | chosen(arguments, "title", "encoding")
+    options = request_options(arguments, SimilarOptions) | chosen(arguments, "encoding")
     emit(
         arguments,
         lambda: [load_recommender(arguments).similar(arguments.to, arguments.k, **options)],
@@ -80,13 +94,9 @@ def explain(arguments: Namespace) -> None:
     """Say why an item is shown to a user, or filtered."""
     if arguments.picture is not None:
         check_output(arguments.picture, "picture", *inputs_of(arguments))
-    why = load_recommender(arguments).explain(
-        arguments.user,
-        arguments.item,
-        arguments.k,
-        titles=arguments.items,
-        **chosen(arguments, "gamma", "delta", "title", "encoding"),
-    )
+    options = request_options(arguments, ExplainOptions) | chosen(arguments, "encoding")
+    recommender = load_recommender(arguments)
+    why = recommender.explain(arguments.user, arguments.item, arguments.k, **options)
     if arguments.picture is not None:
         why.draw(arguments.picture)
     print(why)
@@ -111,7 +121,7 @@ def add_to(commands: Any) -> None:
     add_model(parser)
     parser.add_argument("--to", required=True, nargs="+", action="extend", metavar="ID")
     add_length(parser)
-    add_titles(parser)
+    add_request_options(parser, SimilarOptions)
     parser.add_argument("--encoding", help=_ENCODING_HELP)
     add_output(parser)
 
@@ -123,20 +133,13 @@ def add_to(commands: Any) -> None:
         "--picture", "--output", metavar="FILE", help="draw the user as .png, .svg or .pdf"
     )
     add_length(parser)
-    add_rule_options(parser)
-    add_titles(parser)
+    add_request_options(parser, ExplainOptions)
     parser.add_argument("--encoding", help=_ENCODING_HELP)
 
     parser = add_command(commands, "serve", serve, logging.INFO)
     add_model(parser)
     parser.add_argument("--host", default="127.0.0.1", help="default: this machine alone")
     parser.add_argument("--port", type=int, default=8000, help="default: 8000; 0 takes a free one")
-
-
-def _add_unknown(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--unknown", choices=["error", "popular"], help="what an unknown user gets (default: error)"
-    )
 
 
 def _add_recommend_options(parser: ArgumentParser) -> None:
@@ -150,21 +153,8 @@ def _add_recommend_options(parser: ArgumentParser) -> None:
         help="write an id that begins with a dash as --users=-id",
     )
     whom.add_argument("--all-users", "--all_users", action="store_true")
-    whom.add_argument(
-        "--history", metavar="FILE", help="ratings of new users, or new ratings of known ones"
-    )
     add_length(parser)
-    for name, meaning in (
-        ("candidates", "users and items: rank only each user's own"),
-        ("allow", "only these items; with a user column, each user's own"),
-        ("deny", "never these items; with a user column, each user's own"),
-    ):
-        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=meaning)
-    parser.add_argument("--include_rated", action="store_true", help="list rated items too")
-    parser.add_argument("--strict", action="store_true", help="leave filtered items out")
-    _add_unknown(parser)
-    add_rule_options(parser)
-    add_titles(parser)
+    add_request_options(parser, RecommendOptions)
     add_output(parser)
     add_reading_options(parser)
 
@@ -174,11 +164,7 @@ def _add_predict_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--pairs", required=True, metavar="FILE", help="the users and items to predict"
     )
-    parser.add_argument(
-        "--history", metavar="FILE", help="known ratings (default: those trained on)"
-    )
-    _add_unknown(parser)
-    add_rule_options(parser)
+    add_request_options(parser, HistoryOptions, PredictOptions)
     igmc = parser.add_argument_group("IGMC")
     for name, meaning in (
         ("extend", "add the history to the ratings trained on"),

@@ -3,16 +3,26 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import recbole_pane
 from recbole_pane.cli.arguments import chosen
 from recbole_pane.output.files import Kind, check_writable
+from recbole_pane.serving.options import Form, options_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_INPUTS = ("model", "history", "pairs", "items", "allow", "deny", "candidates")
+_INPUTS = ("model", "history", "pairs", "titles", "allow", "deny", "candidates")
+_ARGUMENTS: dict[Form, dict[str, Any]] = {
+    Form.SWITCH: {"action": "store_true", "default": None},
+    Form.NUMBER: {"type": float},
+    Form.RATINGS: {"metavar": "FILE"},
+    Form.PAIRS: {"type": Path, "metavar": "FILE"},
+    Form.ITEMS: {"type": Path, "metavar": "FILE"},
+    Form.TITLES: {"metavar": "FILE"},
+}
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -24,14 +34,17 @@ def add_length(parser: ArgumentParser) -> None:
     parser.add_argument("-k", type=int, default=10, help="the length of a list (default: 10)")
 
 
-def add_rule_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--gamma", type=float, help="how much a likely dislike lowers a score")
-    parser.add_argument("--delta", type=float, help="filter items from this dislike probability up")
+def add_request_options(parser: ArgumentParser, *declarations: type) -> None:
+    for name, option in options_of(*declarations).items():
+        form = {"choices": option.choices} if option.choices else _ARGUMENTS[option.form]
+        parser.add_argument(f"--{option.flag or name}", dest=name, help=option.help, **form)
+        if option.form is Form.TITLES:
+            parser.add_argument("--title", help="its title column: a name, or a position from 1")
 
 
-def add_titles(parser: ArgumentParser) -> None:
-    parser.add_argument("--items", metavar="FILE", help="a file of item ids and titles")
-    parser.add_argument("--title", help="its title column: a name, or a position from 1")
+def request_options(arguments: Namespace, *declarations: type) -> dict[str, Any]:
+    """Those of `add_request_options` that were given, as keywords."""
+    return chosen(arguments, *options_of(*declarations), "title")
 
 
 def add_output(parser: ArgumentParser) -> None:

@@ -5,6 +5,7 @@ from functools import cached_property
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import SEEN
 from recbole_pane.nn.sparse.pattern import contains, pair_keys, row_offsets, spread
 
 
@@ -28,6 +29,25 @@ class ItemLists:
     def has(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each user's list holds each item in that user's row of `items`."""
         return contains(self._keys, pair_keys(users[:, None], items))
+
+    @cached_property
+    def masked(self) -> "ItemLists":
+        return self._of_rows(self.rows.masked)
+
+    @cached_property
+    def likes(self) -> "ItemLists":
+        return self._of_rows(self.rows.likes)
+
+    @cached_property
+    def dislikes(self) -> "ItemLists":
+        return self._of_rows(self.rows.dislikes)
+
+    @cached_property
+    def seen(self) -> "ItemLists":
+        return self._of_rows(self.rows[self.rows.signs == SEEN])
+
+    def _of_rows(self, rows: Interactions) -> "ItemLists":
+        return ItemLists(rows, len(self.sizes))
 
     @cached_property
     def _keys(self) -> Tensor:

@@ -1,6 +1,7 @@
 """The one place where items are kept out of a list."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,24 +11,38 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.nn.sparse.pattern import row_offsets
 
 
+class UserLists(NamedTuple):
+    """A list of items for each of some users in order: their one of `rows` in `lists`."""
+
+    lists: ItemLists
+    rows: Tensor
+
+    def at(self, positions: Tensor | slice) -> "UserLists":
+        return UserLists(self.lists, self.rows[positions])
+
+    def has(self, items: Tensor) -> Tensor:
+        """For a matrix with a row of items for each user."""
+        return self.lists.has(self.rows, items)
+
+
 @dataclass(frozen=True)
 class Mask:
     """For some users in order. The padding item is always hidden.
 
     Attributes:
-        hidden: Lists of items, such as those rated, each with the row in it of every user.
+        hidden: Lists of items, such as those rated.
         barred: Whether each item is hidden from everyone.
     """
 
-    hidden: tuple[tuple[ItemLists, Tensor], ...] = ()
+    hidden: tuple[UserLists, ...] = ()
     barred: Tensor | None = None
 
     @classmethod
     def of(cls, lists: ItemLists, users: Tensor) -> "Mask":
-        return cls(((lists, users),))
+        return cls((UserLists(lists, users),))
 
     def __getitem__(self, positions: Tensor | slice) -> "Mask":
-        return replace(self, hidden=tuple((lists, rows[positions]) for lists, rows in self.hidden))
+        return replace(self, hidden=tuple(lists.at(positions) for lists in self.hidden))
 
     def apply_(self, scores: Tensor) -> Tensor:
         """Put −inf on the hidden cells of the users' scores for all items."""
@@ -50,6 +65,6 @@ class Mask:
     def hides(self, items: Tensor) -> Tensor:
         """For a matrix with a row of items for each user."""
         is_hidden = items == 0
-        for lists, rows in self.hidden:
-            is_hidden |= lists.has(rows, items)
+        for lists in self.hidden:
+            is_hidden |= lists.has(items)
         return is_hidden if self.barred is None else is_hidden | self.barred[items]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import torch
 from pandas.api.extensions import ExtensionArray
-from pandas.api.internals import create_dataframe_from_blocks
 
 from recbole_pane.data.ids import UNKNOWN, for_pandas
-from recbole_pane.data.reading.layout import Layout, Table
+from recbole_pane.data.reading.layout import Table
 from recbole_pane.data.reading.lists import read_titles
 from recbole_pane.errors import some_of
 from recbole_pane.ranking.rule import Rule, Scores
+from recbole_pane.serving.checks import Options
 from recbole_pane.serving.notices import warn
 from recbole_pane.serving.served_model import ServedModel
 
@@ -40,7 +39,7 @@ Row: TypeAlias = dict[str, object]
 TitleTable: TypeAlias = Table | Mapping | pd.Series
 
 
-class Judged(NamedTuple):
+class ScoreColumns(NamedTuple):
     """What an answer says of each pair of a user and an item."""
 
     score: np.ndarray
@@ -48,12 +47,12 @@ class Judged(NamedTuple):
     filtered: np.ndarray
 
     @classmethod
-    def blank(cls, *shape: int) -> "Judged":
+    def blank(cls, *shape: int) -> "ScoreColumns":
         scores = np.full(shape, np.nan, np.float32)
         return cls(scores, scores.copy(), np.zeros(shape, dtype=bool))
 
     @classmethod
-    def of(cls, scores: Scores, rule: Rule) -> "Judged":
+    def of(cls, scores: Scores, rule: Rule) -> "ScoreColumns":
         total, disinterest = scores
         if disinterest is None:
             return cls.blank(*total.shape)._replace(score=total.cpu().numpy())
@@ -63,37 +62,25 @@ class Judged(NamedTuple):
         filtered = disinterest >= rule.cut
         return cls(total.cpu().numpy(), probability.cpu().numpy(), filtered.cpu().numpy())
 
-    def put(self, places: np.ndarray, part: "Judged") -> None:
+    def put(self, places: np.ndarray, part: "ScoreColumns") -> None:
         for column, values in zip(self, part, strict=True):
             column[places] = values
 
 
-@dataclass(frozen=True)
-class Titles:
+def read_item_titles(model: ServedModel, options: Options) -> ExtensionArray | None:
     """The title of each item, by number."""
-
-    texts: ExtensionArray
-
-    @classmethod
-    def read(cls, model: ServedModel, given: TitleTable | None, layout: Layout) -> "Titles | None":
-        if given is None:
-            return None
-        titles = read_titles(given, layout.encoding, layout.title)
-        ids = titles.index.tolist()
-        numbers = model.item_ids.numbers(ids)
-        if ids and not numbers.any():
-            warn(f"The titles are of no item that the model knows: {some_of(ids)}.")
-        places = np.full(len(model.item_ids), -1)
-        places[numbers] = np.arange(len(numbers))
-        places[UNKNOWN] = -1
-        return cls(titles.astype("string").array.take(places, allow_fill=True))
-
-    def of(self, items: np.ndarray) -> ExtensionArray:
-        return self.texts.take(items)
-
-
-def source_column(is_stranger: np.ndarray) -> np.ndarray:
-    return np.where(is_stranger, "popular", "model")
+    given = options.get("titles")
+    if given is None:
+        return None
+    titles = read_titles(given, options["layout"].encoding, options["layout"].title)
+    ids = titles.index.tolist()
+    numbers = model.item_ids.numbers(ids)
+    if ids and not numbers.any():
+        warn(f"The titles are of no item that the model knows: {some_of(ids)}.")
+    places = np.full(len(model.item_ids), -1)
+    places[numbers] = np.arange(len(numbers))
+    places[UNKNOWN] = -1
+    return titles.astype("string").array.take(places, allow_fill=True)
 
 
 def as_rows(columns: Columns) -> list[Row]:
@@ -104,22 +91,8 @@ def as_rows(columns: Columns) -> list[Row]:
 
 
 def as_frame(columns: Columns) -> pd.DataFrame:
-    """pandas' usual constructor would take as long as one user's ranking."""
-    arrays = [_as_block(column) for column in columns.values()]
-    blocks = [(array, np.array([place])) for place, array in enumerate(arrays)]
-    rows = pd.RangeIndex(arrays[0].shape[-1])
-    return create_dataframe_from_blocks(blocks, rows, _header(tuple(columns)).view())
-
-
-def _as_block(column: np.ndarray | ExtensionArray | IdColumn) -> np.ndarray | ExtensionArray:
-    array = column.array() if isinstance(column, IdColumn) else column
-    if type(array) is pd.arrays.NumpyExtensionArray:
-        array = np.asarray(array)
-    if not isinstance(array, np.ndarray):
-        return array
-    return pd.array(array, dtype="str") if array.dtype.kind == "U" else array[None]
-
-
-@cache
-def _header(names: tuple[str, ...]) -> pd.Index:
-    return pd.Index(names)
+    arrays = {
+        name: column.array() if isinstance(column, IdColumn) else column
+        for name, column in columns.items()
+    }
+    return pd.DataFrame(arrays, copy=False)

@@ -1,7 +1,6 @@
 """A saved model against ratings that came later, beside the lists that it has to beat."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -12,15 +11,14 @@ from torch import Tensor
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.data.reading.layout import Layout, Table
+from recbole_pane.data.reading.layout import Table
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.errors import PaneError
 from recbole_pane.output.results import package_versions
 from recbole_pane.output.tables import aligned
 from recbole_pane.ranking import baselines, metrics
-from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.stage import Ranker
-from recbole_pane.serving.checks import checked_length
+from recbole_pane.serving.checks import Options, checked_length
 from recbole_pane.serving.new_ratings import NewRatings
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.users import Users
@@ -100,22 +98,17 @@ class Evaluation:
 
 
 @torch.inference_mode()
-def evaluate_model(
-    model: ServedModel,
-    table: Table,
-    k: int,
-    gamma: float | None,
-    delta: float | None,
-    options: Mapping[str, object],
-) -> Evaluation:
-    """The arguments are those of `Recommender.evaluate`."""
+def evaluate_model(model: ServedModel, table: Table, k: int, options: Options) -> Evaluation:
+    """The answer of `Recommender.evaluate`."""
     k = checked_length(k)
-    ranker = replace(model.ranker, rule=model.rule(model.ranker.scorer, gamma, delta))
-    later = NewRatings.read(model, table, Layout.of(options))
-    users = Users.named(model, later.users)
+    later = NewRatings.read(model, table, options["layout"])
+    users = Users.of(model, later.users, options | {"unknown": "popular"})
     signed = later.rows[later.rows.is_signed]
-    is_rated = model.masked.has(users.numbers[signed.users], signed.items[:, None])[:, 0]
-    rows = signed[~is_rated]
+    owners = model.tensor(model.user_ids.numbers(later.users))[signed.users]
+    if options.get("scenario") == "again":
+        rows = signed[model.history.likes.has(owners, signed.items[:, None])[:, 0]]
+    else:
+        rows = signed[~model.history.masked.has(owners, signed.items[:, None])[:, 0]]
     counts = {
         "tested": len(rows),
         "unknown_items": later.n_unknown,
@@ -128,25 +121,27 @@ def evaluate_model(
             f"items, and the model already holds {counts['already_rated']:,} pairs."
         )
     known_users, new_users = (
-        _judge_group(model, ranker, users, rows, k, are_new) for are_new in (False, True)
+        _judge_group(model, users, rows, k, are_new) for are_new in (False, True)
     )
     return Evaluation(k, known_users, new_users, counts)
 
 
 def _judge_group(
-    model: ServedModel, ranker: Ranker, users: Users, rows: Interactions, k: int, are_new: bool
+    model: ServedModel, users: Users, rows: Interactions, k: int, are_new: bool
 ) -> GroupResult:
-    rows = rows[model.tensor(np.equal(users.is_stranger, are_new))[rows.users]]
+    rows = rows[model.tensor(np.equal(users.is_unknown, are_new))[rows.users]]
     recent = baselines.recent_popularity(model.popularity.scorer.known)
     if not len(rows):
         return GroupResult(0, {}, {}, None if recent is None else {})
     # These rows number their users as the table does, and the mask as the model does.
     held_out = HeldOut.of(rows, ItemLists(rows[:0], len(users)))
-    mask = Mask.of(model.masked, users.numbers[held_out.users])
-    ranker, numbers = users.ranked_by(model, ranker, held_out.users, are_new)
+    [group] = (group for group in users.groups if group.is_unknown == are_new)
+    members = torch.searchsorted(model.tensor(group.positions), held_out.users)
+    ranker = group.ranker
+    numbers = group.numbers[members]
 
     def judge(lister: Ranker) -> Figures:
-        lists = lister.top(numbers, min(k, len(model.item_ids)), mask)
+        lists = group.selection[members].top(lister, numbers, min(k, len(model.item_ids)))
         items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
         return _figures(metrics.Hits.of(held_out, held_out.users, items), k)
 

@@ -21,9 +21,8 @@ from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_path
-from recbole_pane.serving.columns import Judged
-from recbole_pane.serving.request import Query, Request
-from recbole_pane.serving.served_model import ServedModel
+from recbole_pane.serving.columns import ScoreColumns
+from recbole_pane.serving.request import Request
 
 _REASONS = 5
 
@@ -93,13 +92,16 @@ class Explanation:
 
 
 class Explainer:
-    """For the one known user of a `query`."""
+    """For the one known user of a `request`."""
 
-    def __init__(self, model: ServedModel, query: Query) -> None:
+    def __init__(self, request: Request) -> None:
+        model = request.model
+        [group] = request.groups
         self._model = model
-        self._request = Request(model, query)
-        self._ranker = self._request.ranker
-        self._user = self._request.users.numbers
+        self._request = request
+        self._selection = group.selection
+        self._ranker = group.ranker
+        self._user = group.numbers
         self._rated = model.history.rows[model.history.places(self._user)[1]]
         self._unpenalised = Ranker(
             self._ranker.scorer, replace(self._ranker.rule, gamma=0.0, delta=None)
@@ -137,7 +139,7 @@ class Explainer:
         )
 
     def _top(self, ranker: Ranker, k: int) -> Tensor:
-        lists = ranker.top(self._user, k, self._request.mask)
+        lists = self._selection.top(ranker, self._user, k)
         return lists.items[lists.scores.isfinite()]
 
     def _target(self, item: object, ranking: Tensor) -> Tensor:
@@ -154,7 +156,10 @@ class Explainer:
     def _verdict(self, target: Tensor, ranking: Tensor, is_filtered: bool) -> str:
         places = (ranking == target).nonzero()
         if not len(places):
-            return "already rated, so never shown"
+            if self._selection.candidates:
+                return "not among their likes, so never shown again"
+            is_rated = (self._rated.masked.items == target).any()
+            return f"already {'rated' if is_rated else 'seen'}, so never shown"
         rank = int(places[0]) + 1
         is_listed = rank <= self._request.k
         if not is_filtered:
@@ -216,11 +221,11 @@ class Explainer:
         numbers = items.cpu().numpy()
         frame = pd.DataFrame({"item_id": self._model.item_ids.names(numbers)})
         if self._request.titles is not None:
-            frame["title"] = self._request.titles.of(numbers)
+            frame["title"] = self._request.titles.take(numbers)
         pattern = ListedCells.in_rows(items[None]).pattern
         frame["interest"] = self._unpenalised.listed(self._user, pattern).total.cpu().numpy()
         scores = self._ranker.listed(self._user, pattern)
-        frame = frame.assign(**Judged.of(scores, self._ranker.rule)._asdict())
+        frame = frame.assign(**ScoreColumns.of(scores, self._ranker.rule)._asdict())
         if scores.disinterest is not None and not self._ranker.rule.calibrated:
             frame["disinterest"] = scores.disinterest.cpu().numpy()
         return frame

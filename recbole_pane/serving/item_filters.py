@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import TypeAlias
 
 import numpy as np
@@ -15,11 +16,13 @@ from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.lists import IdList, read_items, read_pairs
+from recbole_pane.data.reading.tables import is_held_table
 from recbole_pane.errors import PaneError, some_of
-from recbole_pane.nn.sparse.pattern import contains, pair_keys
+from recbole_pane.ranking.mask import Mask, UserLists
+from recbole_pane.serving.checks import Options
 from recbole_pane.serving.notices import warn, warn_of_skipped_rows
 from recbole_pane.serving.served_model import ServedModel
-from recbole_pane.serving.users import Users
+from recbole_pane.serving.users import Group, Users
 
 ItemList: TypeAlias = IdList | Mapping
 
@@ -31,98 +34,121 @@ class OwnLists:
     name: str
     users: list[str]
     lists: ItemLists
+    must_match: bool
 
-    def rows_of(self, model: ServedModel, users: Users) -> Tensor:
-        """Each one's row in `lists`. Row 0 is empty."""
+    def of(self, model: ServedModel, users: Users) -> UserLists:
+        """Whoever has no list gets row 0, which is empty."""
         rows = Ids.of(self.users).numbers(users.texts)
         if self.users and not rows.any() and not model.user_ids.numbers(self.users).any():
-            raise PaneError(
-                f"--{self.name} matches no user of the model or of this request: "
-                f"{some_of(self.users)}."
-            )
-        return model.tensor(rows)
-
-    def within(self, other: "OwnLists", model: ServedModel) -> "OwnLists":
-        """Only the pairs that are in `other` too."""
-        rows = self.lists.rows
-        in_other = model.tensor(np.append(0, Ids.of(other.users).numbers(self.users)))
-        is_shared = contains(other.lists.rows.keys(), pair_keys(in_other[rows.users], rows.items))
-        return OwnLists(self.name, self.users, ItemLists(rows[is_shared], len(self.users) + 1))
+            fault = f"matches no user of the model or of this request: {some_of(self.users)}."
+            if self.must_match:
+                raise PaneError(f"--{self.name} {fault}")
+            warn(f"The {self.name} list {fault}")
+        n_unlisted = int((rows == 0).sum())
+        if n_unlisted and self.name != "deny":
+            warn(f"{n_unlisted:,} users are not in the {self.name} list, and get no items.")
+        return UserLists(self.lists, model.tensor(rows))
 
 
 @dataclass(frozen=True)
 class ItemFilters:
-    """None restricts nothing.
+    """What a request itself keeps out of its lists.
 
     Attributes:
-        barred: Whether each item is kept from everyone.
+        barred: Whether each item is kept from everyone. None bars nothing.
         denied: What is kept from each user.
-        candidates: All that each user may get.
+        candidates: Each user gets only what is in all of these.
     """
 
-    barred: Tensor | None = None
-    denied: OwnLists | None = None
-    candidates: OwnLists | None = None
+    barred: Tensor | None
+    denied: list[OwnLists]
+    candidates: list[OwnLists]
 
     @classmethod
-    def read(
-        cls,
-        model: ServedModel,
-        allow: ItemList | None,
-        deny: ItemList | None,
-        candidates: ItemList | None,
-        layout: Layout,
-    ) -> "ItemFilters":
-        """`layout` describes the table of `candidates`. Its encoding holds for every file."""
-        allowed = _read(model, "allow", allow, layout)
-        denied = _read(model, "deny", deny, layout)
-        own = _read(model, "candidates", candidates, layout)
-        assert not isinstance(own, Tensor)
+    def read(cls, model: ServedModel, options: Options) -> "ItemFilters":
+        allowed = _read(model, "allow", options.get("allow"), options)
+        denied = _read(model, "deny", options.get("deny"), options)
+        candidates = _read(model, "candidates", options.get("candidates"), options)
         barred = denied if isinstance(denied, Tensor) else None
         if isinstance(allowed, Tensor):
             barred = ~allowed if barred is None else barred | ~allowed
-        elif allowed is not None:
-            own = allowed if own is None else own.within(allowed, model)
-        return cls(barred, denied if isinstance(denied, OwnLists) else None, own)
+        own = [lists for lists in (candidates, allowed) if isinstance(lists, OwnLists)]
+        return cls(barred, [denied] if isinstance(denied, OwnLists) else [], own)
+
+    @property
+    def users(self) -> list[str] | None:
+        """Those who have candidates of their own, if any are given."""
+        return self.candidates[0].users if self.candidates else None
+
+    def applied_to(self, model: ServedModel, users: Users) -> list[Group]:
+        """The groups of `users`, with these filters in their selections."""
+        denied = [lists.of(model, users) for lists in self.denied]
+        candidates = [lists.of(model, users) for lists in self.candidates]
+        groups = []
+        for group in users.groups:
+            members = model.tensor(group.positions)
+            own = group.selection
+            selection = replace(
+                own,
+                mask=Mask((*own.mask.hidden, *(each.at(members) for each in denied)), self.barred),
+                candidates=(*own.candidates, *(each.at(members) for each in candidates)),
+            )
+            groups.append(replace(group, selection=selection))
+        return groups
 
 
 def _read(
-    model: ServedModel, name: str, given: ItemList | None, layout: Layout
+    model: ServedModel, name: str, given: ItemList | None, options: Options
 ) -> Tensor | OwnLists | None:
     """Each user's own list, or else whether each item is listed."""
     if given is None:
         return None
+    encoding = options["layout"].encoding
     if name == "candidates" and not isinstance(given, Mapping):
-        frame = read_pairs(given, layout)  # type: ignore[arg-type]
+        layout = Layout(encoding=encoding) if "history" in options else options["layout"]
+        frame = read_pairs(given, replace(layout, title=None))  # type: ignore[arg-type]
         warn_of_skipped_rows(frame.attrs["notes"])
     else:
-        frame = read_items([given] if isinstance(given, str) else given, layout.encoding)
+        frame = read_items([given] if isinstance(given, str) else given, encoding)
     if frame.empty and isinstance(given, os.PathLike):
         raise PaneError(f"{given} lists no item. If that is meant, leave out --{name}.")
-    items = _known_items(model, name, frame["item_id"])
-    if "user_id" in frame:
-        return _own_lists(model, name, frame["user_id"], items)
-    is_listed = np.zeros(len(model.item_ids), dtype=bool)
-    is_listed[items] = True
-    return model.tensor(is_listed)
+    items = item_numbers(model, name, frame["item_id"], must_match(given))
+    if "user_id" not in frame:
+        is_listed = np.zeros(len(model.item_ids), dtype=bool)
+        is_listed[items] = True
+        return model.tensor(is_listed)
+    codes, spellings = pd.factorize(frame["user_id"])
+    _, texts = model.user_ids.as_known(spellings.tolist())
+    users = list(dict.fromkeys(texts))
+    lists = lists_of_pairs(model, Ids.of(users).numbers(texts)[codes], items, len(users) + 1)
+    return OwnLists(name, users, lists, must_match(given))
 
 
-def _known_items(model: ServedModel, name: str, column: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(column)
+def must_match(given: object) -> bool:
+    """A table that matches nothing was misread, while ids given inline may just be new.
+
+    Text with a suffix is likely to be meant as a file's name.
+    """
+    if isinstance(given, str):
+        return bool(PurePath(given).suffix)
+    return isinstance(given, os.PathLike) or is_held_table(given)
+
+
+def item_numbers(model: ServedModel, name: str, ids: pd.Series, must_match: bool) -> np.ndarray:
+    """The number of each of the `ids` in the option `name`. Unknown ones are reported."""
+    codes, distinct = pd.factorize(ids)
     numbers = model.item_ids.numbers(distinct.tolist())
     unknown = distinct[numbers == UNKNOWN].tolist()
-    if unknown and not numbers.any():
+    if unknown and must_match and not numbers.any():
         raise PaneError(f"--{name} matches no item that the model knows: {some_of(unknown)}.")
     if unknown:
         warn(f"The {name} list has unknown items: {some_of(unknown)}.")
     return numbers[codes]
 
 
-def _own_lists(model: ServedModel, name: str, column: pd.Series, items: np.ndarray) -> OwnLists:
-    codes, spellings = pd.factorize(column)
-    _, texts = model.user_ids.as_known(spellings.tolist())
-    users = list(dict.fromkeys(texts))
-    rows = model.tensor(Ids.of(users).numbers(texts)[codes].astype(np.int32))
-    blank = torch.zeros_like(rows, dtype=torch.int8)
-    pairs = Interactions(rows, model.tensor(items.astype(np.int32)), blank, blank)
-    return OwnLists(name, users, ItemLists(pairs.in_order(), len(users) + 1))
+def lists_of_pairs(
+    model: ServedModel, rows: np.ndarray, items: np.ndarray, n_rows: int
+) -> ItemLists:
+    pairs = [model.tensor(side.astype(np.int32)) for side in (rows, items)]
+    blank = torch.zeros_like(pairs[0], dtype=torch.int8)
+    return ItemLists(Interactions(pairs[0], pairs[1], blank, blank).in_order(), n_rows)

@@ -35,9 +35,15 @@ class NewRatings:
     n_unknown: int
 
     @classmethod
-    def read(cls, model: ServedModel, table: Table, layout: Layout) -> "NewRatings":
+    def read(
+        cls, model: ServedModel, table: Table, layout: Layout, one_user: str | None = None
+    ) -> "NewRatings":
+        """A table with no user column is that of `one_user`, or of somebody new."""
         ratings = read_ratings(
-            table, layout, remembered=model.contents.get("reading"), one_user=_unused_id(model)
+            table,
+            layout,
+            remembered=model.contents.get("reading"),
+            one_user=one_user or unused_id(model),
         )
         warn_of_skipped_rows(ratings.notes)
         read = replace(ratings, declared=thresholds_for(model, ratings)).data
@@ -67,7 +73,7 @@ class NewRatings:
         return self.data.with_events(events)
 
 
-def _unused_id(model: ServedModel) -> str:
+def unused_id(model: ServedModel) -> str:
     """For one person's export, who must not be taken for a user of the model."""
     name = "you"
     while model.user_ids.numbers([name])[0] != UNKNOWN:

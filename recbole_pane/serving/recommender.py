@@ -1,7 +1,7 @@
 """Recommendations from a model file alone."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, Self, TypeAlias, Unpack
+from typing import Self, TypeAlias, Unpack
 
 import pandas as pd
 import torch
@@ -14,17 +14,25 @@ from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.results import write_result
-from recbole_pane.serving.checks import check_path
-from recbole_pane.serving.columns import TitleTable, as_frame
+from recbole_pane.serving.checks import check_layout_is_used, check_path, checked_options
+from recbole_pane.serving.columns import as_frame
 from recbole_pane.serving.contents import Contents, ModelInfo, describe, read_for_serving
 from recbole_pane.serving.evaluation import Evaluation, evaluate_model
 from recbole_pane.serving.explanation import Explainer, Explanation
 from recbole_pane.serving.export import export_vectors
-from recbole_pane.serving.item_filters import ItemList
 from recbole_pane.serving.new_ratings import thresholds_for
 from recbole_pane.serving.notices import warn_of_skipped_rows
+from recbole_pane.serving.options import (
+    EvaluateOptions,
+    ExplainOptions,
+    HistoryOptions,
+    PredictOptions,
+    RecommendOptions,
+    SimilarOptions,
+    documents,
+)
 from recbole_pane.serving.pairs import score_pairs
-from recbole_pane.serving.request import Query, Request, checked_layout
+from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.similar import similar_items
 from recbole_pane.storage.model_file import write_model_file
@@ -32,7 +40,18 @@ from recbole_pane.system.host import host_preserved
 from recbole_pane.system.machine import choose_device
 
 Id: TypeAlias = str | int | float
-Unknown: TypeAlias = Literal["error", "popular"]
+
+
+class RecommendKeywords(RecommendOptions, LayoutOptions):
+    pass
+
+
+class PredictKeywords(PredictOptions, LayoutOptions):
+    pass
+
+
+class EvaluateKeywords(EvaluateOptions, LayoutOptions):
+    pass
 
 
 class Recommender:
@@ -67,158 +86,94 @@ class Recommender:
         """The model's settings, data, date, version and validation figures."""
         return describe(self.model.contents)
 
+    @documents(RecommendOptions)
     def recommend(
         self,
         users: Id | Iterable[Id] | None = None,
         k: int = 10,
-        *,
-        history: Table | None = None,
-        candidates: ItemList | None = None,
-        allow: ItemList | None = None,
-        deny: ItemList | None = None,
-        include_rated: bool = False,
-        strict: bool = False,
-        gamma: float | None = None,
-        delta: float | None = None,
-        unknown: Unknown = "error",
-        titles: TitleTable | None = None,
-        **layout: Unpack[LayoutOptions],
+        **options: Unpack[RecommendKeywords],
     ) -> pd.DataFrame:
         """Each user's best unrated items.
 
+        `allow` and `deny` are ids, a table, a `Path`, or a dict of each user's own. `candidates`
+        and `titles` are a table or a dict.
+
         Args:
-            users: One id or several. By default those of `history` or `candidates`, or everyone.
+            users: One id or several. By default those of `history`, of `candidates` or of `allow`,
+                or else everyone.
             k: The length of a list.
-            history: Ratings or events of new users, or new ones of known users.
-            candidates: All that each user may get: a table of users and items, or a dict.
-            allow: The only items to list: ids, a table, a `Path`, or a dict of each user's own.
-            deny: Items never to list, in the same forms.
-            include_rated: Whether items that the user has rated may be listed.
-            strict: Whether filtered items are left out, rather than flagged and listed last.
-            gamma: How much a likely dislike lowers a score, in place of the model's own weight.
-            delta: The dislike probability from which an item is filtered, likewise.
-            unknown: With "popular", an unknown user gets what most people like and not an error.
-            titles: A table, dict or Series of the items' titles.
-            layout: How to read `history`, or else `candidates`: the fields of `Layout`.
+            options: Those above, and the reader's, for `history` or else `candidates`.
 
         Returns:
-            user_id, item_id, rank, score, dislike_probability and filtered; then source, with
-            unknown="popular", and title, with `titles`.
+            user_id, item_id, rank, score, dislike_probability and filtered; then source, where
+            users may be unknown, and title, where there are titles.
         """
-        blocks = self.stream(
-            users,
-            k,
-            history=history,
-            candidates=candidates,
-            allow=allow,
-            deny=deny,
-            include_rated=include_rated,
-            strict=strict,
-            gamma=gamma,
-            delta=delta,
-            unknown=unknown,
-            titles=titles,
-            **layout,
-        )
-        tables = list(blocks)
+        tables = list(self.stream(users, k, **options))
         return tables[0] if len(tables) == 1 else pd.concat(tables, ignore_index=True)
 
     def stream(
         self,
         users: Id | Iterable[Id] | None = None,
         k: int = 10,
-        *,
-        history: Table | None = None,
-        candidates: ItemList | None = None,
-        allow: ItemList | None = None,
-        deny: ItemList | None = None,
-        include_rated: bool = False,
-        strict: bool = False,
-        gamma: float | None = None,
-        delta: float | None = None,
-        unknown: Unknown = "error",
-        titles: TitleTable | None = None,
-        **layout: Unpack[LayoutOptions],
+        **options: Unpack[RecommendKeywords],
     ) -> Iterator[pd.DataFrame]:
         """The table of `recommend`, a block of users at a time. The arguments are the same."""
-        query = Query(
-            users=users,
-            k=k,
-            history=history,
-            candidates=candidates,
-            allow=allow,
-            deny=deny,
-            include_rated=include_rated,
-            strict=strict,
-            gamma=gamma,
-            delta=delta,
-            unknown=unknown,
-            titles=titles,
-            layout=layout,
-        )
-        return (as_frame(columns) for columns in Request(self.model, query).blocks())
+        checked = checked_options(options, RecommendOptions)
+        return map(as_frame, Request(self.model, users, k, checked, may_be_for_all=True).blocks())
 
+    @documents(PredictOptions)
     def predict(
-        self,
-        pairs: Table,
-        history: Table | None = None,
-        *,
-        gamma: float | None = None,
-        delta: float | None = None,
-        unknown: Unknown = "error",
-        **layout: Unpack[LayoutOptions],
+        self, pairs: Table, history: Table | None = None, **options: Unpack[PredictKeywords]
     ) -> pd.DataFrame:
-        """What `recommend` would say of each pair, whether or not the user has rated the item.
+        """The model's scores for some pairs, whether or not the user has rated the item.
 
         Args:
             pairs: A table of users and items, or a list of (user, item).
-            history: Ratings or events of new users, or new ones of known users.
-            gamma: As for `recommend`.
-            delta: Likewise.
-            unknown: Likewise.
-            layout: How to read the tables: the fields of `Layout`.
+            history: As for `recommend`.
+            options: Those above, and the reader's, for the tables.
 
         Returns:
             user_id, item_id, score, dislike_probability and filtered, in the order of `pairs`.
             An unknown item has no score.
         """
-        return as_frame(score_pairs(self.model, pairs, history, gamma, delta, unknown, layout))
+        checked = checked_options({"history": history, **options}, HistoryOptions, PredictOptions)
+        return as_frame(score_pairs(self.model, pairs, checked))
 
+    @documents(SimilarOptions)
     def similar(
         self,
         to: Id | Iterable[Id],
         k: int = 10,
         *,
-        titles: TitleTable | None = None,
         title: Column | None = None,
         encoding: str | None = None,
+        **options: Unpack[SimilarOptions],
     ) -> pd.DataFrame:
         """The items that are most like each of some others.
 
         Args:
             to: One item's id or several.
             k: How many to list for each.
-            titles: A table, dict or Series of the items' titles.
-            title: That table's column of titles.
-            encoding: Its encoding, if it is a file that is not UTF-8.
+            title: The column of titles in `titles`.
+            encoding: That of files that are not UTF-8.
+            options: Those above.
 
         Returns:
             item_id, similar_item_id, rank and score, which is a cosine; then perhaps title.
         """
-        layout = {"title": title, "encoding": encoding}
-        return as_frame(similar_items(self.model, to, k, titles, layout))
+        checked = checked_options({"title": title, "encoding": encoding, **options}, SimilarOptions)
+        return as_frame(similar_items(self.model, to, k, checked))
 
+    @documents(ExplainOptions)
     def explain(
         self,
         user: Id,
         item: Id | None = None,
         k: int = 10,
         *,
-        gamma: float | None = None,
-        delta: float | None = None,
-        titles: TitleTable | None = None,
         title: Column | None = None,
         encoding: str | None = None,
+        **options: Unpack[ExplainOptions],
     ) -> Explanation:
         """Why an item is shown to a user, or filtered.
 
@@ -226,40 +181,34 @@ class Recommender:
             user: A known user.
             item: By default, the user's first recommendation.
             k: The length of the user's list.
-            gamma: As for `recommend`.
-            delta: Likewise.
-            titles: A table, dict or Series of the items' titles.
-            title: That table's column of titles.
+            title: The column of titles in `titles`.
             encoding: Its encoding, if it is a file that is not UTF-8.
+            options: Those above.
         """
-        layout = {"title": title, "encoding": encoding}
-        query = Query([as_id(user)], k, gamma=gamma, delta=delta, titles=titles, layout=layout)
-        return Explainer(self.model, query).explain(item)
+        checked = checked_options({"title": title, "encoding": encoding, **options}, ExplainOptions)
+        return Explainer(Request(self.model, [as_id(user)], k, checked)).explain(item)
 
+    @documents(EvaluateOptions)
     def evaluate(
         self,
         ratings: Table,
         k: int = 10,
         *,
-        gamma: float | None = None,
-        delta: float | None = None,
         result_file: PathLike | None = None,
-        **layout: Unpack[LayoutOptions],
+        **options: Unpack[EvaluateKeywords],
     ) -> Evaluation:
         """Test the model's lists on later ratings, beside popularity and recent popularity.
 
         Args:
             ratings: Ratings or events that came after the model's own.
             k: The length of a list.
-            gamma: As for `recommend`.
-            delta: Likewise.
             result_file: A JSON file to write the figures to.
-            layout: How to read `ratings`: the fields of `Layout`.
+            options: Those above, and the reader's, for `ratings`.
         """
         if result_file is not None:
             check_path(result_file)
             check_writable(result_file, *input_paths(ratings), kind="evaluation")
-        result = evaluate_model(self.model, ratings, k, gamma, delta, layout)
+        result = evaluate_model(self.model, ratings, k, checked_options(options, EvaluateOptions))
         if result_file is not None:
             write_result(result_file, result.as_dict())
         return result
@@ -289,7 +238,9 @@ class Recommender:
         if output is not None:
             check_path(output)
             check_writable(output, *input_paths(ratings), *input_paths(forget), kind="model")
-        options = checked_layout(Query(history=ratings, deny=forget, layout=layout))
+        given = checked_options({"history": ratings, "deny": forget, **layout}, RecommendOptions)
+        check_layout_is_used(given)
+        options = given["layout"]
         forgotten = [] if forget is None else read_users(forget, options.encoding)
         contents = self.model.contents
         new = None

@@ -1,10 +1,7 @@
 """What serving reads from a ranking model's file."""
 
-import math
-import reprlib
 from dataclasses import replace
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import torch
@@ -19,9 +16,8 @@ from recbole_pane.ranking.compiled import keep_forks_working
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
+from recbole_pane.serving.checks import Options, refuse
 from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
-
-_LARGEST_WEIGHT = 1e6  # a larger one would leave float32 no digits for the interest
 
 
 class ServedModel:
@@ -52,11 +48,6 @@ class ServedModel:
         self.ranker = Ranker.from_state(known, state)
 
     @cached_property
-    def masked(self) -> ItemLists:
-        rows = self.history.rows.masked
-        return self.history if rows is self.history.rows else ItemLists(rows, len(self.user_ids))
-
-    @cached_property
     def has_taste(self) -> np.ndarray:
         return self.history.rows.has_taste(len(self.user_ids)).cpu().numpy()
 
@@ -79,13 +70,17 @@ class ServedModel:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def for_strangers(self, rule: Rule) -> Ranker:
+    def for_unknown_users(self, rule: Rule) -> Ranker:
         """What ranks, as its user 0, for anyone of whose taste nothing is known."""
         return Ranker(self.ranker.scorer, rule) if rule.has_prior else self.popularity
 
-    def rule(self, scorer: Scorer, gamma: float | None, delta: float | None) -> Rule:
-        """The model's rule for `scorer`, with any new γ and δ."""
+    def rule(self, scorer: Scorer, options: Options) -> Rule:
+        """The rule by which `scorer` ranks for a request's scenario, novelty, gamma and delta."""
         rule = self.ranker.rule
+        if options.get("scenario") == "next" or options.get("novelty"):
+            raise PaneError(f"This {self.name} has no rule for --scenario=next or --novelty.")
+        gamma = options.get("gamma")
+        delta = options.get("delta")
         if gamma is None and delta is None:
             return rule
         anyone = torch.zeros(1, dtype=torch.long, device=self.device)
@@ -95,18 +90,9 @@ class ServedModel:
                 "no effect."
             )
         if gamma is not None:
-            _check_range("gamma", gamma, 0, _LARGEST_WEIGHT, "a number from 0 to a million")
             rule = replace(rule, gamma=float(gamma))
         if delta is not None:
-            if rule.calibrated:
-                _check_range("delta", delta, math.ulp(0), 1, "a probability above 0")
-            else:
-                _check_range("delta", delta, -_LARGEST_WEIGHT, math.inf, "a number")
+            if rule.calibrated and not 0 < delta <= 1:
+                refuse("delta", delta, "a probability above 0")
             rule = replace(rule, delta=float(delta))
         return rule
-
-
-def _check_range(name: str, value: object, lowest: float, highest: float, expected: str) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and lowest <= value <= highest):  # type: ignore[operator]
-        raise PaneError(f"--{name} is {reprlib.repr(value)}, but must be {expected}.")

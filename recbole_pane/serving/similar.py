@@ -1,46 +1,46 @@
 """The items that are most like some others."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 
 from recbole_pane.data.ids import UNKNOWN, as_ids
 from recbole_pane.errors import PaneError, some_of
-from recbole_pane.ranking.mask import Mask
-from recbole_pane.serving.checks import checked_length
-from recbole_pane.serving.columns import Columns, IdColumn, Titles, TitleTable
-from recbole_pane.serving.request import Query, checked_layout
+from recbole_pane.ranking.mask import Mask, UserLists
+from recbole_pane.ranking.reranking import Selection
+from recbole_pane.serving.checks import Options, check_layout_is_used, checked_length
+from recbole_pane.serving.columns import Columns, IdColumn, read_item_titles
+from recbole_pane.serving.item_filters import ItemFilters, lists_of_pairs
 from recbole_pane.serving.served_model import ServedModel
 
 
-def similar_items(
-    model: ServedModel,
-    to: object,
-    k: int,
-    titles: TitleTable | None,
-    options: Mapping[str, object],
-) -> Columns:
-    """The arguments are those of `Recommender.similar`."""
-    k = min(checked_length(k), len(model.item_ids) - 1)
-    names = Titles.read(model, titles, checked_layout(Query(titles=titles, layout=options)))
+@torch.no_grad()
+def similar_items(model: ServedModel, to: object, k: int, options: Options) -> Columns:
+    """The answer of `Recommender.similar`."""
+    check_layout_is_used(options)
+    k = min(checked_length(k), len(model.item_ids))
+    titles = read_item_titles(model, options)
+    filters = ItemFilters.read(model, options)
+    if filters.denied or filters.candidates:
+        raise PaneError("Similar items are for no user, so --allow and --deny can name none.")
     texts = as_ids(to)
     items = model.item_ids.numbers(texts)
     if (items == UNKNOWN).any():
         unknown = [texts[place] for place in np.flatnonzero(items == UNKNOWN)]
         raise PaneError(f"Unknown item: {some_of(unknown)}.")
-    # Every item is its own nearest, so one more is fetched.
-    lists = model.likeness.top(model.tensor(items), k + 1, Mask())
-    nearest = lists.items.cpu().numpy()
-    is_other = torch.isfinite(lists.scores).cpu().numpy() & (nearest != items[:, None])
-    ranks = is_other.cumsum(1)
-    is_kept = is_other & (ranks <= k)
+    rows = np.arange(len(items))
+    themselves = UserLists(lists_of_pairs(model, rows, items, len(rows)), model.tensor(rows))
+    selection = Selection(Mask((themselves,), filters.barred))
+    lists = selection.top(model.likeness, model.tensor(items), k)
+    scores = lists.scores.cpu().numpy()
+    is_kept = np.isfinite(scores)
+    positions, ranks = np.nonzero(is_kept)
+    nearest = lists.items.cpu().numpy()[is_kept]
     columns: Columns = {
-        "item_id": IdColumn(model.item_ids.array, items[np.nonzero(is_kept)[0]]),
-        "similar_item_id": IdColumn(model.item_ids.array, nearest[is_kept]),
-        "rank": ranks[is_kept],
-        "score": lists.scores.cpu().numpy()[is_kept],
+        "item_id": IdColumn(model.item_ids.array, items[positions]),
+        "similar_item_id": IdColumn(model.item_ids.array, nearest),
+        "rank": ranks + 1,
+        "score": scores[is_kept],
     }
-    if names is not None:
-        columns["title"] = names.of(nearest[is_kept])
+    if titles is not None:
+        columns["title"] = titles.take(nearest)
     return columns

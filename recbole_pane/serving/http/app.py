@@ -14,25 +14,36 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recbole_pane.data.ids import as_ids
 from recbole_pane.errors import PaneError
+from recbole_pane.serving.checks import checked_options
 from recbole_pane.serving.columns import Columns, as_rows
 from recbole_pane.serving.http import bodies
 from recbole_pane.serving.http.batching import Batcher
 from recbole_pane.serving.http.bodies import MOST_BYTES, MOST_ROWS, MOST_USERS
 from recbole_pane.serving.http.live_model import LiveModel
 from recbole_pane.serving.notices import collected_warnings
+from recbole_pane.serving.options import (
+    HistoryOptions,
+    PredictOptions,
+    RecommendOptions,
+    SimilarOptions,
+)
 from recbole_pane.serving.pairs import score_pairs
-from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.similar import similar_items
+from recbole_pane.serving.users import TooLargeError
 from recbole_pane.version import VERSION
 
 # Up to here a request is answered at once: handing it to a thread would cost more than it does.
 _MOST_INLINE_SCORES = 2**18
 _MOST_INLINE_ROWS = 1000
 _MOST_FAULTS = 5
+_LONGEST_KEY = 60
+_SECONDS_OF_SILENCE = 30
 _REPLIES: dict[int | str, dict[str, Any]] = {
     200: {"model": bodies.Answer},
     400: {"model": bodies.Refusal, "description": "The request cannot be answered"},
+    408: {"model": bodies.Refusal, "description": "The body stopped arriving"},
     413: {"model": bodies.Refusal, "description": "The request or its answer is too large"},
     422: {"model": bodies.Refusal, "description": "The body does not fit the schema"},
 }
@@ -56,21 +67,18 @@ def create_app(live: LiveModel) -> FastAPI:
     @app.post("/recommend", responses=_REPLIES)
     async def recommend(body: bodies.RecommendBody) -> Response:
         """Each user's best unrated items."""
-        if body.users is None and body.history is None and body.candidates is None:
-            raise PaneError("Say whom to serve: give users, a history or candidates.")
         model = live.current
         user = _plain_user(model, body)
         if user is not None:
             return _json(200, {"rows": await batcher.rows(model, user, body.k), "warnings": []})
-        given = {name: getattr(body, name) for name in body.model_fields_set - body.layout.keys()}
-        query = Query(**given, layout=body.layout)
+        options = checked_options(body.given("users", "k"), RecommendOptions)
 
         def answer() -> Iterable[Columns]:
-            request = Request(model, query)
+            request = Request(model, body.users, body.k, options, most_users=MOST_USERS)
             _check_size(len(request.users), request.k)
             return request.blocks()
 
-        is_plain = body.history is None and body.candidates is None
+        is_plain = body.users is not None and not {"history", "candidates"} & options.keys()
         return await _reply(answer, is_plain and _is_small(body.users, body.k, len(model.item_ids)))
 
     @app.post("/similar", responses=_REPLIES)
@@ -78,8 +86,9 @@ def create_app(live: LiveModel) -> FastAPI:
         """The items that are most like each of some others."""
         model = live.current
         _check_size(_count(body.to), min(body.k, len(model.item_ids)))
+        options = checked_options(body.given("to", "k"), SimilarOptions)
         return await _reply(
-            lambda: [similar_items(model, body.to, body.k, body.titles, {})],
+            lambda: [similar_items(model, body.to, body.k, options)],
             _is_small(body.to, body.k, len(model.item_ids)),
         )
 
@@ -88,8 +97,8 @@ def create_app(live: LiveModel) -> FastAPI:
         """The score and the dislike probability of each pair of a user and an item."""
         model = live.current
         _check_size(1, len(body.pairs))
-        options = body.history, body.gamma, body.delta, body.unknown, body.layout
-        return await _reply(lambda: [score_pairs(model, body.pairs, *options)], is_small=False)  # type: ignore[arg-type]
+        options = checked_options(body.given("pairs"), HistoryOptions, PredictOptions)
+        return await _reply(lambda: [score_pairs(model, body.pairs, options, MOST_USERS)], False)
 
     @app.get("/health")
     async def health() -> bodies.Health:
@@ -118,7 +127,7 @@ def _plain_user(model: ServedModel, body: bodies.RecommendBody) -> str | None:
 
 
 def _count(ids: object) -> int:
-    return len(ids) if isinstance(ids, list) else 1
+    return len(ids) if isinstance(ids, list) else int(ids is not None)
 
 
 def _is_small(ids: object, k: int, n_items: int) -> bool:
@@ -128,7 +137,7 @@ def _is_small(ids: object, k: int, n_items: int) -> bool:
 def _check_size(n_lists: int, k: int) -> None:
     if n_lists > MOST_USERS or n_lists * k > MOST_ROWS:
         limit = f"{MOST_USERS:,} lists and {MOST_ROWS:,} rows"
-        raise HTTPException(413, f"An answer holds at most {limit}. Send several requests.")
+        raise TooLargeError(f"An answer holds at most {limit}. Send several requests.")
 
 
 async def _reply(answer: Callable[[], Iterable[Columns]], is_small: bool) -> Response:
@@ -146,13 +155,13 @@ def _json(status: int, content: object) -> Response:
 
 
 async def _refuse_request(_request: HttpRequest, error: PaneError) -> Response:
-    return _refusal(400, str(error))
+    return _refusal(413 if isinstance(error, TooLargeError) else 400, str(error))
 
 
 async def _refuse_body(_request: HttpRequest, error: RequestValidationError) -> Response:
     """Says where each fault is, and does not echo the input, which may not be valid JSON."""
     faults = [
-        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+        f"{'.'.join(str(part)[:_LONGEST_KEY] for part in fault['loc'])}: {fault['msg']}"
         for fault in error.errors()[:_MOST_FAULTS]
     ]
     return _refusal(422, "; ".join(faults))
@@ -163,7 +172,7 @@ def _refusal(status: int, cause: str) -> Response:
 
 
 class _BodyLimit:
-    """Stops reading a body once it is too long, whatever its header claimed."""
+    """Stops reading a body once it is too long, whatever its header claimed, or has stalled."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -173,7 +182,11 @@ class _BodyLimit:
 
         async def receive_within_limit() -> Message:
             nonlocal n_bytes
-            message = await receive()
+            try:
+                async with asyncio.timeout(_SECONDS_OF_SILENCE):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "The body stopped arriving.") from None
             n_bytes += len(message.get("body", b""))
             if n_bytes > MOST_BYTES:
                 raise HTTPException(413, f"A body holds at most {MOST_BYTES:,} bytes.")

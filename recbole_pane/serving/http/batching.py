@@ -9,8 +9,9 @@ from itertools import groupby
 from operator import itemgetter
 
 from recbole_pane.data.ids import as_id
+from recbole_pane.serving.checks import checked_options
 from recbole_pane.serving.columns import Row, as_rows
-from recbole_pane.serving.request import Query, Request
+from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 
 
@@ -34,7 +35,7 @@ class Batcher:
     def _answer(self, model: ServedModel, k: int) -> None:
         futures = self._waiting.pop((model, k))
         try:
-            request = Request(model, Query(list(futures), k))
+            request = Request(model, list(futures), k, checked_options({}))
             rows = [row for columns in request.blocks() for row in as_rows(columns)]
             lists = {as_id(user): list(own) for user, own in groupby(rows, itemgetter("user_id"))}
             _, users = model.user_ids.as_known(list(lists))

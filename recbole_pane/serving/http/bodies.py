@@ -1,16 +1,26 @@
 """The JSON of requests and replies. A table is always a list of rows, so none can be a path."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from recbole_pane.serving.options import (
+    Form,
+    HistoryOptions,
+    PredictOptions,
+    RecommendOptions,
+    SimilarOptions,
+    options_of,
+)
 
 MOST_BYTES = 2**20
 MOST_USERS = 1000
 MOST_ROWS = 100_000
+_MOST_CHARACTERS = 1000
 
-Id: TypeAlias = Annotated[str, Field(max_length=1000)] | int | float
+Id: TypeAlias = str | int | float
 Cell: TypeAlias = Id | bool | None
-Rows: TypeAlias = Annotated[list[dict[str, Cell]], Field(min_length=1)]
+Rows: TypeAlias = list[dict[str, Cell]]
 Ids: TypeAlias = Id | Annotated[list[Id], Field(max_length=MOST_USERS)]
 OwnLists: TypeAlias = dict[str, list[Id]]
 Pairs: TypeAlias = Annotated[
@@ -18,9 +28,33 @@ Pairs: TypeAlias = Annotated[
 ]
 Length: TypeAlias = Annotated[int, Field(ge=1, le=MOST_ROWS)]
 
+_TYPES: dict[Form, Any] = {
+    Form.SWITCH: bool,
+    Form.NUMBER: float,
+    Form.RATINGS: Rows,
+    Form.PAIRS: OwnLists | Rows | Pairs,
+    Form.ITEMS: Id | list[Id] | OwnLists,
+    Form.TITLES: dict[str, str],
+}
+
 
 class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    # Measuring a text also refuses one that is not Unicode, such as a lone surrogate.
+    model_config = ConfigDict(
+        extra="forbid", strict=True, allow_inf_nan=False, str_max_length=_MOST_CHARACTERS
+    )
+
+    def given(self, *others: str) -> dict[str, object]:
+        """The keywords that were sent, but for these `others`."""
+        return {name: getattr(self, name) for name in self.model_fields_set.difference(others)}
+
+
+def _body_of(*declarations: type) -> type[Body]:
+    fields: dict[str, Any] = {}
+    for name, option in options_of(*declarations).items():
+        kind = Literal[option.choices] if option.choices else _TYPES[option.form]
+        fields[name] = (kind | None, Field(None, description=option.help))
+    return create_model("Options", __base__=Body, **fields)
 
 
 class Reading(Body):
@@ -40,48 +74,27 @@ class Reading(Body):
     dislike_threshold: float | None = None
     skip_bad_rows: bool | None = None
 
-    @property
-    def layout(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.model_fields_set & _READING}
 
-
-_READING = frozenset(Reading.model_fields)
-
-
-class Scoring(Reading):
-    history: Rows | None = Field(None, description="Ratings or events, a row each")
-    gamma: float | None = Field(None, description="How much a likely dislike lowers a score")
-    delta: float | None = Field(None, description="Filter from this dislike probability up")
-    unknown: Literal["error", "popular"] = Field("error", description="For an unknown user")
-
-
-class RecommendBody(Scoring):
-    """Needs users, a history or candidates."""
+class RecommendBody(_body_of(RecommendOptions), Reading):  # type: ignore[misc]
+    """Needs users, a history, candidates, or an allow list of each user's own."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"users": ["196"], "k": 5}]})
 
     users: Ids | None = None
     k: Length = 10
-    candidates: OwnLists | Rows | Pairs | None = Field(None, description="Each user's own items")
-    allow: Id | list[Id] | OwnLists | None = Field(None, description="The only items to list")
-    deny: Id | list[Id] | OwnLists | None = Field(None, description="Items never to list")
-    include_rated: bool = False
-    strict: bool = Field(False, description="Whether filtered items are left out")
-    titles: dict[str, str] | None = None
 
 
-class PredictBody(Scoring):
+class PredictBody(_body_of(HistoryOptions, PredictOptions), Reading):  # type: ignore[misc]
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [["196", "50"]]}]})
 
     pairs: Rows | Pairs
 
 
-class SimilarBody(Body):
+class SimilarBody(_body_of(SimilarOptions)):  # type: ignore[misc]
     model_config = ConfigDict(json_schema_extra={"examples": [{"to": ["50"], "k": 5}]})
 
     to: Ids
     k: Length = 10
-    titles: dict[str, str] | None = None
 
 
 class Answer(BaseModel):

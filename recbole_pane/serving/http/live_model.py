@@ -1,19 +1,24 @@
 """The model that a server answers from, which follows its file."""
 
 import asyncio
+from contextlib import suppress
+from functools import partial
 from logging import getLogger
 from pathlib import Path
+from typing import get_args
 
-from recbole_pane.errors import describe_failure
+import numpy as np
+
+from recbole_pane.errors import PaneError, describe_failure
 from recbole_pane.output.files import PathLike
-from recbole_pane.serving.http.bodies import MOST_USERS
+from recbole_pane.serving.notices import collected_warnings
+from recbole_pane.serving.options import RuleOptions, Scenario
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.serving.served_model import ServedModel
 
 logger = getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 0.25
-_SCORES_TO_WARM_UP = 2**22  # enough to load the compiled kernels
 
 
 class LiveModel:
@@ -51,13 +56,10 @@ class LiveModel:
             logger.info("Took up the new %s.", self._path)
 
     def _load(self) -> ServedModel:
-        """A first request proves the model, and builds what later ones need."""
         recommender = Recommender.load(self._path, self._device)
-        model = recommender.model
-        first = model.has_taste.argmax(0, keepdims=True)
-        n_users = min(MOST_USERS, 1 + _SCORES_TO_WARM_UP // len(model.item_ids))
-        recommender.recommend(model.user_ids.texts(first).tolist() * n_users, unknown="popular")
-        return model
+        with collected_warnings():
+            _warm_up(recommender)
+        return recommender.model
 
     def _file_stamp(self) -> tuple[int, ...] | None:
         try:
@@ -65,3 +67,34 @@ class LiveModel:
         except OSError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _warm_up(recommender: Recommender) -> None:
+    """A first request proves the model. One of each other kind builds what later ones need."""
+    model = recommender.model
+    user = model.user_ids.texts(model.has_taste.argmax(0, keepdims=True))[0]
+    first, last = model.item_ids.texts(np.array([1, len(model.item_ids) - 1]))
+    recommender.recommend([user] * min(1000, 1 + 2**22 // len(model.item_ids)), unknown="popular")
+    history = [
+        {"item_id": first, "rating": "like"},
+        {"item_id": last, "rating": "dislike"},
+    ]
+    rules: list[RuleOptions] = [{"scenario": name} for name in get_args(Scenario)]
+    rules += [{"gamma": 0}, {"gamma": 1}, {"novelty": 1}]
+    requests = [partial(recommender.similar, first)]
+    for rule in rules:
+        for table in (None, history):
+            requests += [
+                partial(recommender.recommend, user, history=table, **rule),
+                partial(
+                    recommender.recommend,
+                    history=table,
+                    candidates={user: [first]},
+                    users=user,
+                    **rule,
+                ),
+                partial(recommender.predict, [(user, first)], table, **rule),
+            ]
+    for request in requests:
+        with suppress(PaneError):  # not every model answers every kind
+            request()

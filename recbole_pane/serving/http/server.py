@@ -12,6 +12,7 @@ from recbole_pane.serving.http.app import create_app
 from recbole_pane.serving.http.live_model import LiveModel
 
 _HIGHEST_PORT = 65535
+_SECONDS_TO_FINISH = 5  # for the requests under way, once the server is told to stop
 
 
 def run_server(path: PathLike, host: str, port: int, device: str | None) -> None:
@@ -33,6 +34,12 @@ def run_server(path: PathLike, host: str, port: int, device: str | None) -> None
     # A full collection would walk all that PyTorch has imported, and hold up every request.
     gc.collect()
     gc.freeze()
-    config = uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
     with listener:
         uvicorn.Server(config).run([listener])
