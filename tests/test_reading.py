@@ -23,7 +23,7 @@ from recbole_pane.cli.reading_options import add_reading_options, reading_option
 from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading import atomic, opening
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
-from recbole_pane.data.reading.layout import Layout, LayoutOptions
+from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.times import NO_TIME, as_nanoseconds
 
@@ -436,7 +436,6 @@ def test_the_command_line_has_every_option():
     parser = ArgumentParser()
     add_reading_options(parser)
     names = {field.name for field in fields(Layout)}
-    assert set(LayoutOptions.__annotations__) == names
     assert set(vars(parser.parse_args([]))) == names - {"title"}
     given = reading_options(parser.parse_args(["--unrated=-1", "--header=no", "--skip_bad_rows"]))
     assert Layout.of(given) == Layout(unrated=-1, header=False, skip_bad_rows=True)

@@ -14,10 +14,10 @@ from pyarrow import compute
 
 from recbole_pane.data.reading import values
 from recbole_pane.data.reading.dates import read_times
-from recbole_pane.data.reading.delimited import Delimited
+from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
+from recbole_pane.data.reading.looks import might_be_rating
 from recbole_pane.data.reading.opening import as_utf8, read_bytes, within_memory
-from recbole_pane.data.reading.roles import might_be_rating
 from recbole_pane.data.reading.source import SKIP_HINT, Source
 from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
@@ -71,23 +71,14 @@ def read_interactions(
     """
     content = as_utf8(str(path), read_bytes(path), fields.encoding or "utf-8")
     separators = tuple(dict.fromkeys([fields.separator or "\t", *SEPARATORS]))
-    source = Delimited(str(path), content, Expectation(_is_typed, separators))
-    if not source.has_header or not any(map(_is_typed, source.names)):
-        raise PaneError(
-            f"{path} has no header such as 'user_id:token item_id:token rating:float'. "
-            "`recbole-pane import` turns a plain file into a data set."
-        )
-    positions = _locate(source, fields, required)
-    if asks_about_rating and fields.rating not in positions:
-        _confirm_no_rating(source, fields)
     try:
-        columns = dict(zip(positions, source.read(list(positions.values())), strict=True))
-        table = {
-            field: _parse(source, columns.pop(field), field, fields, source.names[position])
-            for field, position in positions.items()
-        }
+        source = delimited_source(str(path), content, Expectation(_is_typed, separators))
+        positions = _locate(source, fields, required)
+        if asks_about_rating and fields.rating not in positions:
+            _confirm_no_rating(source, fields)
+        table = {name: _parse(source, place, name, fields) for name, place in positions.items()}
     except PaneError as error:
-        raise PaneError(str(error).replace(SKIP_HINT, _IMPORT_HINT)) from None
+        raise PaneError(error.for_command_line.replace(SKIP_HINT, _IMPORT_HINT)) from None
     for note in source.notes:
         getLogger(__name__).info("%s: %s", path, note)
     return pd.DataFrame(table, copy=False)
@@ -105,6 +96,11 @@ def _is_typed(cell: str) -> bool:
 def _locate(source: Source, fields: AtomicFields, required: list[str]) -> dict[str, int]:
     """The position of each field to load, under the name by which it was asked for."""
     header = {p: _name_and_type(cell) for p, cell in enumerate(source.names) if _is_typed(cell)}
+    if not source.has_header or not header:
+        raise PaneError(
+            f"{source.label} has no header such as 'user_id:token item_id:token rating:float'. "
+            "`recbole-pane import` turns a plain file into a data set."
+        )
     names = [name for name, _ in header.values()]
     for field in required:
         if field.lower() not in names:
@@ -129,7 +125,7 @@ def _confirm_no_rating(source: Source, fields: AtomicFields) -> None:
     for position, cell in enumerate(source.names):
         name, kind = _name_and_type(cell)
         is_candidate = kind in ("float", "") and name not in known
-        if is_candidate and might_be_rating(name, source.sample(position)):
+        if is_candidate and might_be_rating(name, source.column(position)):
             raise PaneError(
                 f"{source.label} has no {fields.rating!r} column, but {cell!r} might hold ratings. "
                 f"If so, give --RATING_FIELD={name}. If every row is a like, pass the file through "
@@ -138,14 +134,17 @@ def _confirm_no_rating(source: Source, fields: AtomicFields) -> None:
 
 
 def _parse(
-    source: Source, column: pa.ChunkedArray, field: str, fields: AtomicFields, heading: str
+    source: Source, position: int, field: str, fields: AtomicFields
 ) -> np.ndarray | pd.Categorical:
+    column = source.column(position)
     if field == fields.time:
         return _times(source, column)
-    is_token = _name_and_type(heading)[1] == "token" and field != fields.rating
+    is_token = _name_and_type(source.names[position])[1] == "token" and field != fields.rating
     if is_token or field in (fields.user, fields.item):
         return values.ids(source, column, field)
-    return values.numbers(source, column, field)
+    numbers, mark = values.parse_numbers(column)
+    values.reject_non_numbers(source, column, field, numbers, mark)
+    return numbers
 
 
 def _times(source: Source, column: pa.ChunkedArray) -> np.ndarray:

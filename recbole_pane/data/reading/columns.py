@@ -1,9 +1,14 @@
 """Which column of a table has which role."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import pyarrow as pa
 
 from recbole_pane.data.reading.header import is_numbered_header
 from recbole_pane.data.reading.layout import Column, Layout
+from recbole_pane.data.reading.looks import filled
 from recbole_pane.data.reading.names import USUAL_NAMES, is_index_name, plain
 from recbole_pane.data.reading.source import Source
 from recbole_pane.errors import PaneError, suggestion
@@ -19,6 +24,7 @@ class Columns:
 
     Attributes:
         positions: Each role's column, from 0.
+        flags: The 0/1 columns that each stand for a kind of event, by that kind.
         are_named: Whether the columns have names to go by.
     """
 
@@ -26,6 +32,7 @@ class Columns:
         self.source = source
         self.layout = layout
         self.positions: dict[str, int] = {}
+        self.flags: dict[str, int] = {}
         self.are_named = source.has_header and not is_numbered_header(source.names or ["?"])
         for role in roles:
             given = getattr(layout, role)
@@ -35,29 +42,32 @@ class Columns:
     def __contains__(self, role: str) -> bool:
         return role in self.positions
 
+    def __getitem__(self, role: str) -> pa.ChunkedArray:
+        return self.source.column(self.positions[role])
+
     def name(self, role: str) -> str:
         """The name of the column that has `role`."""
         return self.source.names[self.positions[role]]
-
-    def sample(self, role: str) -> list[str]:
-        """Some cells of the column that has `role`."""
-        return self.source.sample(self.positions[role])
 
     def is_open(self, role: str) -> bool:
         """Whether `role` has no column yet, and the user has not ruled one out."""
         return role not in self and not self.layout.leaves_out(role)
 
-    def free(self) -> list[int]:
-        """The columns that have no role yet, but for a saved index."""
-        return [
-            position
-            for position, name in enumerate(self.source.names)
-            if position not in self.positions.values() and not is_index_name(name)
-        ]
+    def free(self) -> dict[int, str]:
+        """The names of the columns that have no role yet, but for a saved index, by position."""
+        taken = {*self.positions.values(), *self.flags.values()}
+        names = enumerate(self.source.names)
+        return {place: name for place, name in names if not (place in taken or is_index_name(name))}
+
+    def cells(self, position: int) -> pa.ChunkedArray:
+        """The column at `position`, to judge it by. One that cannot be read has no cells."""
+        with suppress(PaneError):
+            return self.source.column(position)
+        return pa.chunked_array([], pa.string())
 
     def find(self, role: str, names: Sequence[str] | None = None) -> int | None:
         """The free column with the first of `names`, by default the usual ones of `role`."""
-        free = {position: plain(self.source.names[position]) for position in self.free()}
+        free = {position: plain(name) for position, name in self.free().items()}
         for name in USUAL_NAMES[role] if names is None else map(plain, names):
             matches = [position for position in free if free[position] == name]
             if matches:
@@ -73,13 +83,21 @@ class Columns:
     def take_next(self, role: str) -> None:
         """Give an open `role` the first free column, if there is one."""
         if self.is_open(role) and self.free():
-            self.positions[role] = self.free()[0]
+            self.positions[role] = min(self.free())
 
-    def require(self, role: str, advice: str | None = None) -> None:
+    def require(self, role: str, advice: str = "") -> None:
         """Stop if `role` has no column, with `advice` in place of the usual one."""
         if role not in self:
-            advice = advice or f"Give the name or position of the {role} column as --{role}."
+            advice = advice or f"Give its name or position as --{role}."
             raise PaneError(f"{self.source.label} has no {role} column. {self.listing()} {advice}")
+
+    def ask(self, position: int, what: str, advice: str) -> NoReturn:
+        """Stop at the column at `position`, which might hold `what`, with `advice`."""
+        examples = filled(self.cells(position)).unique()[:3].cast(pa.string()).to_pylist()
+        listed = ", ".join(repr(cell[:30]) for cell in examples)
+        raise PaneError(
+            f"{self.source.label}: {self.describe(position)} ({listed}) might hold {what}. {advice}"
+        )
 
     def listing(self) -> str:
         """A sentence that says which columns there are."""
@@ -89,9 +107,8 @@ class Columns:
 
     def describe(self, position: int) -> str:
         """What to call the column at `position`."""
-        return (
-            repr(self.source.names[position][:60]) if self.are_named else f"column {position + 1}"
-        )
+        name = self.source.names[position]
+        return repr(name[:60]) if self.are_named else f"column {position + 1}"
 
     def _take_given(self, role: str, given: Column) -> None:
         names = self.source.names

@@ -1,19 +1,16 @@
 """A column of times, read exactly: as numbers in the file's own unit, or as dates."""
 
 import re
-import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 from pyarrow import compute
 
 from recbole_pane.data.reading import values
-from recbole_pane.data.reading.names import is_number
-from recbole_pane.data.reading.source import SAMPLE_ROWS, Source
+from recbole_pane.data.reading.looks import NUMBER, share
+from recbole_pane.data.reading.source import Source
 from recbole_pane.data.times import NO_TIME, as_nanoseconds, as_seconds, has_time
 from recbole_pane.errors import PaneError
 
@@ -21,6 +18,20 @@ _IGNORE_TIME = "Give the layout as --date_format, or ignore the column with --ti
 _EARLIEST_SECONDS = 3e8  # 1979
 _LATEST_SECONDS = 4.2e9  # 2103
 _YEAR_LAST = ("%m%d%Y", "%d%m%Y")
+_DAY_LAYOUTS = {
+    "mdy": ("%m/%d/%Y", "%m/%d/%y"),
+    "dmy": ("%d/%m/%Y", "%d/%m/%y"),
+    "ymd": ("%y/%m/%d",),
+}
+_CLOCK = (
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,9})\d*)?)?\pZ?(?P<half>(?i:[ap]\.?m\.?))?"
+)
+_ZONE = (
+    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?"
+    r"(?: \(?[\pL ]+\)?| [+-]\d+)?(?: m=\S+)?)?"
+)
+_MOMENT = rf"(?s)^(?P<day>.*?)(?:(?:^|,? at |[ T,:]+){_CLOCK}{_ZONE}(?P<year> \d{{4}})?)?$"
 
 
 @dataclass(frozen=True)
@@ -30,10 +41,12 @@ class Times:
     Attributes:
         numbers: int64 with NO_TIME for a gap, or float64 with NaN.
         are_dates: Whether they were dates, and so are nanoseconds since 1970.
+        order: "dmy", "mdy" or "ymd", if only that order of day, month and year fits the dates.
     """
 
     numbers: np.ndarray
     are_dates: bool
+    order: str | None = None
 
     def nanoseconds(self) -> np.ndarray:
         """The times as int64 nanoseconds."""
@@ -52,67 +65,72 @@ def read_times(
     date_format: str | None = None,
     decimal: str | None = None,
     remembered_format: str | None = None,
+    remembered_order: str | None = None,
 ) -> Times:
     """The times in `column` of `source`.
 
     Args:
         source: The table, which names a bad row.
         column: Numbers, text or moments.
-        date_format: The layout of dates that the user gave.
+        date_format: The layout of dates that the user gave. It may leave out the time of day.
         decimal: The decimal mark that the user gave.
         remembered_format: A layout that is used if every cell fits it.
+        remembered_order: The order of day, month and year, for dates that fit several.
     """
+    is_gap = values.gaps(column)
     if pa.types.is_timestamp(column.type):
         nanoseconds = _as_nanoseconds(column.to_pandas())
-        is_bad = ~has_time(nanoseconds) & ~values.gaps(column)
+        is_bad = ~has_time(nanoseconds) & ~is_gap
         source.reject(is_bad, column, "time", "is not between the years 1678 and 2261.")
         return Times(nanoseconds, True)
-    is_gap = values.gaps(column)
     if is_gap.any():
         column = compute.if_else(is_gap, None, column)
-    if date_format is not None:
-        return Times(_dates(source, column, date_format), True)
-    if remembered_format is not None:
-        codes, cells = _distinct_cells(column)
-        nanoseconds = _parse(cells, remembered_format)[codes]
-        if (has_time(nanoseconds) | is_gap).all():
-            return Times(nanoseconds, True)
-    first = values.as_text(column.drop_null()[:SAMPLE_ROWS]).to_pylist()
-    n_numbers = sum(is_number(cell) and cell.count(".") < 2 for cell in first)
-    if 2 * n_numbers < len(first):
-        return Times(_dates(source, column, None), True)
+    layout = date_format or remembered_format
+    if layout:
+        nanoseconds = _in_layout(column, layout)
+        is_bad = ~has_time(nanoseconds) & ~is_gap
+        if date_format or not is_bad.any():
+            source.reject(is_bad, column, "time", f"does not fit {layout!r}. {_IGNORE_TIME}")
+            return Times(nanoseconds, True, _order_of(layout))
     numbers = _numbers(source, column, is_gap, decimal)
+    if numbers is None:
+        return _iso_dates(column) or _dates(source, column, is_gap, remembered_order)
     _confirm_one_unit(source, column, numbers)
     return Times(numbers, False)
 
 
 def with_clock(source: Source, dates: Times, column: pa.ChunkedArray) -> Times:
     """`dates`, with the times of day in `column` of `source` added. A gap there is midnight."""
-    codes, cells = _distinct_cells(column)
-    is_filled = ~values.gaps(column)
-    clock = _parse("1970-01-01 " + cells, "mixed")[codes]
-    source.reject(is_filled & ~has_time(clock), column, "time", "is not a time of day.")
-    days = dates.nanoseconds()
-    return Times(days + np.where(is_filled & has_time(clock) & has_time(days), clock, 0), True)
+    codes, days, clock = _days_and_clocks(column)
+    is_bad = (days != "").to_numpy()[codes] & ~values.gaps(column)
+    source.reject(is_bad, column, "time", "is not a time of day.")
+    return Times(_added(dates.nanoseconds(), clock), True, dates.order)
 
 
 def _numbers(
     source: Source, column: pa.ChunkedArray, is_gap: np.ndarray, decimal: str | None
-) -> np.ndarray:
-    with suppress(pa.ArrowInvalid):
-        return column.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-    floats = values.parse_numbers(column, decimal)
+) -> np.ndarray | None:
+    """The times as numbers, unless most of them are none."""
+    wholes = values.cast_or_none(column, pa.int64())
+    if wholes is not None:
+        return wholes.fill_null(NO_TIME).to_numpy()
+    if pa.types.is_string(column.type) and _are_dates(column):
+        return None
+    floats, _ = values.parse_numbers(column, decimal)
     is_number = np.abs(floats) < 2**63
     why = f"is not a number like the others. {_IGNORE_TIME}"
     source.reject(~is_number & ~is_gap, column, "time", why)
     if (floats[is_number] % 1).any():
         return np.where(is_number, floats, np.nan)
-    with suppress(pa.ArrowInvalid):
-        # Nanoseconds have more digits than a float.
-        return (
-            compute.if_else(is_number, column, None).cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-        )
+    # Nanoseconds have more digits than a float.
+    wholes = values.cast_or_none(compute.if_else(is_number, column, None), pa.int64())
+    if wholes is not None:
+        return wholes.fill_null(NO_TIME).to_numpy()
     return np.where(is_number, floats, NO_TIME).astype(np.int64)
+
+
+def _are_dates(column: pa.ChunkedArray) -> bool:
+    return values.cast_or_none(column, pa.float64()) is None and share(column, NUMBER) < 0.5
 
 
 def _confirm_one_unit(source: Source, column: pa.ChunkedArray, numbers: np.ndarray) -> None:
@@ -132,8 +150,7 @@ def _confirm_one_unit(source: Source, column: pa.ChunkedArray, numbers: np.ndarr
                     "unit, or ignore the column with --time=none."
                 )
                 raise PaneError(source.describe(is_coarse, column, "time", why))
-    has_eight_digits = known.min() > 1_01_1900 and known.max() < 31_12_2100
-    if (has_eight_digits and _end_in_years(known)) or _start_with_days(column):
+    if known.max() < 31_12_2100 and _end_in_years(column, known):
         why = (
             "may be a date that ends in its year. Say which, such as --date_format=%m%d%Y or "
             "--date_format=%d%m%Y, or ignore the column with --time=none."
@@ -141,88 +158,117 @@ def _confirm_one_unit(source: Source, column: pa.ChunkedArray, numbers: np.ndarr
         raise PaneError(source.describe(is_known, column, "time", why))
 
 
-def _start_with_days(column: pa.ChunkedArray) -> bool:
-    """Whether some cells are like 010224. A counter that is padded has cells with more zeros."""
+def _end_in_years(column: pa.ChunkedArray, known: np.ndarray) -> bool:
+    """Whether all are like 1022024, or some like 010224, which no padded counter is alone."""
+    years = known % 10_000
+    if known.min() > 1_01_1900 and ((years >= 1900) & (years <= 2100)).all():
+        return any(has_time(_in_layout(column.drop_null(), each)).all() for each in _YEAR_LAST)
     if not pa.types.is_string(column.type):
         return False
-    padded = column.filter(compute.starts_with(column, "0"))
-    return bool(compute.all(compute.match_substring_regex(padded, r"^0[1-9]\d{4,}$")).as_py())
+    return share(column.filter(compute.starts_with(column, "0")), r"0[1-9]\d{4,}") == 1
 
 
-def _end_in_years(numbers: np.ndarray) -> bool:
-    years = numbers % 10_000
-    if not ((years >= 1900) & (years <= 2100)).all():
-        return False
-    cells = pd.Series(np.unique(numbers).astype(np.int64)).astype("str")
-    return any(has_time(_parse(cells, layout)).all() for layout in _YEAR_LAST)
+def _iso_dates(column: pa.ChunkedArray) -> Times | None:
+    """Arrow reads regular ISO dates many times faster than pandas."""
+    for zone in (None, "UTC"):
+        moments = values.cast_or_none(column, pa.timestamp("ns", zone))
+        if moments is not None:
+            return Times(moments.cast(pa.int64()).fill_null(NO_TIME).to_numpy(), True)
+    return None
 
 
-def _distinct_cells(column: pa.ChunkedArray) -> tuple[np.ndarray, pd.Series]:
-    codes, cells = values.distinct(values.as_text(column))
-    return codes, cells.to_pandas().str.strip()
-
-
-def _dates(source: Source, column: pa.ChunkedArray, date_format: str | None) -> np.ndarray:
-    if date_format is None:
-        for zone in (None, "UTC"):
-            # Arrow reads regular ISO dates many times faster than pandas.
-            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-                moments = column.cast(pa.timestamp("ns", zone))
-                return moments.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
-    codes, cells = _distinct_cells(column)
-    is_filled = (cells != "").to_numpy()
-    layouts = [date_format] if date_format else _possible_layouts(cells[is_filled])
-    readings = [_parse(cells, layout) for layout in layouts]
-    most = max(has_time(reading).sum() for reading in readings)
-    best, *rivals = (reading for reading in readings if has_time(reading).sum() == most)
-    is_unread = ~has_time(best) & is_filled
+def _dates(
+    source: Source, column: pa.ChunkedArray, is_gap: np.ndarray, remembered_order: str | None
+) -> Times:
+    """The dates, in the order of day, month and year that fits the most of them."""
+    codes, days, clock = _days_and_clocks(column)
+    readings = _readings(days)
+    most = max(has_time(reading).sum() for reading in readings.values())
+    orders = [order for order, reading in readings.items() if has_time(reading).sum() == most]
+    if remembered_order in orders:
+        orders = [remembered_order]
+    best = readings[orders[0]]
     why = f"is not a date that can be read. {_IGNORE_TIME}"
-    source.reject(is_unread[codes], column, "time", why)
-    for rival in rivals:
-        if (rival != best).any():
+    source.reject(~has_time(best)[codes] & ~is_gap, column, "time", why)
+    for rival in orders[1:]:
+        is_unclear = (readings[rival] != best)[codes]
+        if is_unclear.any():
             why = (
                 "may have the day or the month first. Say which, such as "
                 "--date_format=%d/%m/%Y or --date_format=%m/%d/%Y."
             )
-            raise PaneError(source.describe((rival != best)[codes], column, "time", why))
-    return best[codes]
+            raise PaneError(source.describe(is_unclear, column, "time", why))
+    return Times(_added(best[codes], clock), True, orders[0] if len(orders) == 1 else None)
 
 
-def _possible_layouts(cells: pd.Series) -> list[str]:
-    first = next(iter(cells), "")
-    if re.match(r"\d{4}\D\d\d?\D", first):
-        has_hyphens = "-" in first[:5] and not first.upper().endswith("M")
-        return ["ISO8601" if has_hyphens and not first.endswith("UTC") else "mixed"]
-    short = re.fullmatch(r"\d\d?([/.-])\d\d?\1\d\d( \d\d?:\d\d)?(:\d\d)?( [AP]M)?", first)
-    if short:
-        mark, minutes, seconds, half_day = short.groups()
-        clock = " %H:%M" * bool(minutes) + ":%S" * bool(seconds)
-        if half_day:
-            clock = clock.replace("%H", "%I") + " %p"
-        orders = ("%m/%d/%y", "%d/%m/%y", "%y/%m/%d")
-        return [order.replace("/", mark) + clock for order in orders]
-    layouts = []
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError, OverflowError):
-        for cell in cells[:20]:
-            layouts += [
-                guess_datetime_format(cell, dayfirst=is_first) for is_first in (False, True)
-            ]
-    layouts = list(dict.fromkeys(filter(None, layouts)))
-    # With its month in letters, a date reads one way only.
-    if re.search(r"[A-Za-z]{3}.*\d", first) and len(layouts) != 1:
-        return ["mixed"]
-    return layouts or ["ISO8601"]
+def _readings(days: pd.Series) -> dict[str, np.ndarray]:
+    """`days` as nanoseconds, in each order. A year first or a month in letters reads one way."""
+    has_letters = days.str.contains("[A-Za-z]{3}")
+    numeric = days.mask(has_letters).str.replace(r"\D+", "/", regex=True).str.rstrip("/")
+    # pandas would fill in a missing part, and take the wrong side of Greenwich for GMT+9.
+    is_whole = days.str.fullmatch(r"[^:]*\d[^:]*\D\d{2,4}|\d{4}\D[^:]*\d")
+    plain = _first_of(
+        _parse(numeric, "%Y/%m/%d"),
+        _parse(days.where(has_letters & is_whole), "mixed"),
+        _parse(days.where(days.str.match(r"\d{4}")), "ISO8601"),
+    )
+    return {
+        order: _first_of(plain, *(_parse(numeric, layout) for layout in layouts))
+        for order, layouts in _DAY_LAYOUTS.items()
+    }
+
+
+def _first_of(*readings: np.ndarray) -> np.ndarray:
+    return np.select(list(map(has_time, readings)), readings, NO_TIME)
+
+
+def _in_layout(column: pa.ChunkedArray, layout: str) -> np.ndarray:
+    """The nanoseconds of cells that `layout` describes, or whose days it does if it has no hour."""
+    if re.search("%[HIXTRc]", layout) or "%" not in layout:
+        codes, cells = values.distinct(values.as_text(column))
+        return _parse(cells.to_pandas().str.strip(), layout)[codes]
+    codes, days, clock = _days_and_clocks(column)
+    # A spreadsheet drops the first zero.
+    days = days.str.zfill(8) if layout in _YEAR_LAST else days
+    return _added(_parse(days, layout)[codes], clock)
+
+
+def _order_of(layout: str) -> str | None:
+    order = "".join(re.findall("%([dmyY])", layout)).lower()
+    return order if order in _DAY_LAYOUTS else None
+
+
+def _days_and_clocks(column: pa.ChunkedArray) -> tuple[np.ndarray, pd.Series, np.ndarray]:
+    """Each cell's index among the distinct days; their text; and its nanoseconds into that day."""
+    codes, cells = values.distinct(values.as_text(column))
+    parts = compute.extract_regex(compute.utf8_trim_whitespace(cells), _MOMENT)
+
+    def number(name: str) -> np.ndarray:
+        return compute.ascii_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy()
+
+    def starts_with(name: str, text: str) -> np.ndarray:
+        return compute.starts_with(parts.field(name), text, ignore_case=True).to_numpy(False)
+
+    hours = number("hour")
+    is_afternoon = starts_with("half", "p")
+    hours = np.where(is_afternoon | starts_with("half", "a"), hours % 12 + 12 * is_afternoon, hours)
+    offset = 60 * number("zone_hour") + number("zone_minute")
+    minutes = 60 * hours + number("minute") + np.where(starts_with("sign", "-"), offset, -offset)
+    fractions = compute.ascii_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()).to_numpy()
+    clock = (60 * minutes + number("second")) * 10**9 + fractions
+    days = compute.binary_join_element_wise(parts.field("day"), parts.field("year"), "")
+    day_codes, days = values.distinct(pa.chunked_array([days]))
+    return day_codes[codes], days.to_pandas(), clock[codes]
+
+
+def _added(days: np.ndarray, clock: np.ndarray) -> np.ndarray:
+    return np.where(has_time(days), days + clock, NO_TIME)
 
 
 def _parse(cells: pd.Series, layout: str) -> np.ndarray:
     """Nanoseconds, with NO_TIME where a cell does not fit `layout`."""
-    if layout in _YEAR_LAST:
-        # A spreadsheet drops the first zero.
-        cells = cells.str.zfill(8)
-    # pandas would take "now" and "today" for the present, and fill in a date that is missing.
-    cells = cells.where(
-        cells.str.contains(r"\d\d\d\d|\d[-/. ]\w+[-/., ]" if layout == "mixed" else r"\d")
-    )
+    # pandas would take "now" and "today" for the present.
+    cells = cells.where(cells.str.contains(r"\d"))
     try:
         return _as_nanoseconds(pd.to_datetime(cells, format=layout, errors="coerce", utc=True))
     except (ValueError, re.error) as error:

@@ -1,16 +1,14 @@
 """What words mean: as ratings, and as the kinds of event in a log."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from recbole_pane.data.reading.names import plain
+from recbole_pane.data.reading.options import EventRules
 from recbole_pane.data.signs import DISLIKE, LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError, suggestion
-
-EventRules: TypeAlias = str | Mapping[str, str | tuple[str, float]]
 
 IGNORED = 0
 # Where a row's 0/1 columns give it several meanings, the first of these stands.
@@ -109,6 +107,15 @@ def _parse_rule(given: object) -> EventRule | None:
     return None
 
 
+def joint_rule(rules: list[EventRule]) -> EventRule:
+    """What a row means to which all of `rules` apply. With none, it was only seen."""
+    for meaning in SIGN_OF_MEANING:
+        weights = [rule.weight for rule in rules if rule.meaning == meaning != "ignore"]
+        if weights:
+            return EventRule(meaning, sum(weights))
+    return EventRule("seen")
+
+
 def _key(kind: str) -> str:
     # A sign or a point matters in a code such as -1.
     return plain(kind) if any(map(str.isalpha, kind)) else kind
@@ -119,6 +126,7 @@ def settle_events(
     counts: dict[str, int],
     given: dict[str, EventRule],
     remembered: dict[str, EventRule],
+    other_advice: Callable[[], str],
 ) -> dict[str, EventRule]:
     """The rule of each kind of event in a log.
 
@@ -127,6 +135,7 @@ def settle_events(
         counts: How often each kind occurs.
         given: The user's rules.
         remembered: A model's rules, which come after the user's and before the defaults.
+        other_advice: Gives what else to try, if a kind is unknown.
     """
     usual = {word: EventRule(meaning) for word, meaning in _MEANING_OF_EVENT.items()}
     stated = {_key(kind): rule for kind, rule in given.items()}
@@ -138,8 +147,8 @@ def settle_events(
         raise PaneError(
             f"{label} has events of an unknown kind, such as {commonest[0][:60]!r}. Its "
             f"{len(counts):,} kinds are {listed}. Say whether each unknown one is like, dislike, "
-            "return, undo, seen or ignore, as in --events=share=ignore, or ignore the column with "
-            "--event=none."
+            "return, undo, seen or ignore, as in --events=share=ignore. "
+            f"{other_advice()}"
         )
     present = set(map(_key, counts))
     unstated = [kind for kind in counts if _key(kind) not in stated]

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from recbole_pane.data.reading.events import is_usual_event
-from recbole_pane.data.reading.names import are_times, is_number
-from recbole_pane.data.reading.source import SAMPLE_ROWS, SHAPE_HINT, positions_as_names
+from recbole_pane.data.reading.looks import is_number, is_time
+from recbole_pane.data.reading.source import SHAPE_HINT, positions_as_names
 from recbole_pane.data.reading.splitting import Record, split_records
 from recbole_pane.errors import PaneError
 
 SEPARATORS = ("::", "\t", ";", "|", ",", " ")
 NO_SEPARATOR = "\0"  # which text never holds, so that each line is one cell
 _HEADER_LINES = 20
+_FIRST_RECORDS = 200  # from which the separator and the header are told
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,12 @@ class Expectation:
 
 @dataclass(frozen=True)
 class TableStart:
-    """The columns' `names`, the `titles` that stand above the table, and its first `rows`."""
+    """The columns' `names`, the `titles` that stand above the table, and its first row's line."""
 
     names: list[str]
     has_header: bool
     titles: list[Record]
-    rows: list[Record]
-    header_line: int = 0
+    first_line: int | None
 
 
 def with_single_spaces(text: str) -> str:
@@ -57,7 +57,7 @@ def first_records(text: str, separator: str) -> list[Record]:
     """The first filled records of `text`, as `separator` splits it, without their padding."""
     records = split_records(with_single_spaces(text) if separator == " " else text, separator)
     trimmed = (Record(record.line, [cell.strip() for cell in record.cells]) for record in records)
-    return list(islice((record for record in trimmed if any(record.cells)), SAMPLE_ROWS))
+    return list(islice((record for record in trimmed if any(record.cells)), _FIRST_RECORDS))
 
 
 def choose_separator(text: str, expected: Expectation) -> str:
@@ -87,8 +87,8 @@ def _merit(mark: str, records: list[Record], rivals: list[str]) -> tuple[bool, b
     others = set(rivals) - {mark, " "}
     has_clean_ids = 2 * sum(any(other in cell for other in others) for cell in ids) < len(ids)
     third = [cells[2] for cells in rows if width > 2]
-    n_values = sum(is_number(cell) or is_usual_event(cell) for cell in third)
-    has_values = 2 * n_values > len(third) or are_times(third)
+    n_values = sum(is_number(cell) or is_usual_event(cell) or is_time(cell) for cell in third)
+    has_values = 2 * n_values > len(third)
     has_values = has_values and (has_clean_ids or mark != " ")
     return has_values, has_values or has_clean_ids, mark != " ", len(rows)
 
@@ -128,7 +128,7 @@ def _named_row(records: list[Record], expected: Expectation) -> int | None:
 def find_table(label: str, records: list[Record], expected: Expectation) -> TableStart:
     """The start of the table called `label`, from its first filled `records`."""
     if not records:
-        return TableStart([], False, [], [])
+        return TableStart([], False, [], None)
     # A separator at the end of each line makes no column.
     n_filled = max(
         count for record in records for count, cell in enumerate(record.cells, 1) if cell
@@ -139,10 +139,9 @@ def find_table(label: str, records: list[Record], expected: Expectation) -> Tabl
     if start is None:
         start = _count_titles(label, records, width)
         has_header = _is_header(label, records[start:], expected)
-    if has_header:
-        header = records[start]
-        return TableStart(header.cells, True, records[:start], records[start + 1 :], header.line)
-    return TableStart(positions_as_names(width), False, records[:start], records[start:])
+    names = records[start].cells if has_header else positions_as_names(width)
+    first_line = next((record.line for record in records[start + has_header :]), None)
+    return TableStart(names, has_header, records[:start], first_line)
 
 
 def _count_titles(label: str, records: list[Record], width: int) -> int:

@@ -1,31 +1,37 @@
 """The small tables beside the ratings: lists of items or users, pairs, and titles."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from recbole_pane.data.ids import as_id, as_ids
-from recbole_pane.data.reading import values
+from recbole_pane.data.ids import UNKNOWN, Ids, as_id, as_ids
+from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.names import USUAL_NAMES, is_number, plain, roles_of
+from recbole_pane.data.reading.layout import Column, Layout, Table
+from recbole_pane.data.reading.memory import Memory, Remembered
+from recbole_pane.data.reading.names import is_id_name, plain, roles_of
 from recbole_pane.data.reading.opening import within_memory
-from recbole_pane.data.reading.roles import locate_pairs
+from recbole_pane.data.reading.roles import take_pair_by_position, take_remembered
 from recbole_pane.data.reading.source import Source
-from recbole_pane.data.reading.tables import Opener, is_held_table, is_path
+from recbole_pane.data.reading.tables import is_held_table, is_path, open_table
 from recbole_pane.errors import PaneError
 
 IdList = Table | Iterable[object] | int | float
 _HEADER_LINES = 20
-_ID_NAMES = ("id",)
 # Unlike "book" or "game", these are nobody's id.
 _SURE_NAMES = ("item", "items", "user", "users", "username", "sku", "asin", "parentasin", "isbn")
+_OF_PEOPLE = re.compile("user|client|customer|member|account|mail|buyer|shopper|person|profile")
+_OF_ITEMS = re.compile("price|cost|stock|year|rank|position|genre|categor|brand|reason|availab")
 
 
 @within_memory()
 def read_items(
-    given: IdList | Mapping[object, object], encoding: str | None = None
+    given: IdList | Mapping[object, object],
+    encoding: str | None = None,
+    remembered: Remembered = None,
+    known_users: Ids | None = None,
 ) -> pd.DataFrame:
     """A list of items as the text column item_id, with user_id if each user has their own.
 
@@ -33,65 +39,99 @@ def read_items(
         given: A path, a table, a number, a list of ids, or a dict of users to their items. A
             string is a path, so one id that is text goes in a list.
         encoding: The encoding of a file that is not UTF-8.
+        remembered: How a model's own file was read, for the names of its columns.
+        known_users: The model's users, by which a column of them shows under any name.
     """
     if isinstance(given, Mapping):
         pairs = [(as_id(user), item) for user, items in given.items() for item in as_ids(items)]
         return pd.DataFrame(pairs, columns=["user_id", "item_id"], dtype="str")
-    return _read_list(given, encoding, "item")
+    return _read_list(given, "item", Layout(encoding=encoding), Memory.of(remembered), known_users)
 
 
 @within_memory()
-def read_users(given: IdList, encoding: str | None = None) -> list[str]:
-    """The distinct users in `given`: a file in `encoding`, a table, or a list of ids."""
-    return _read_list(given, encoding, "user")["user_id"].unique().tolist()
+def read_users(
+    given: IdList, encoding: str | None = None, remembered: Remembered = None
+) -> list[str]:
+    """The distinct users in `given`. The other arguments are those of `read_items`."""
+    frame = _read_list(given, "user", Layout(encoding=encoding), Memory.of(remembered), None)
+    return frame["user_id"].unique().tolist()
 
 
-def _read_list(given: object, encoding: str | None, role: str) -> pd.DataFrame:
+def _read_list(
+    given: object, role: str, layout: Layout, memory: Memory, known_users: Ids | None
+) -> pd.DataFrame:
     if not _is_table(given):
         return pd.DataFrame({f"{role}_id": as_ids(given)}, dtype="str")
-    layout = Layout(encoding=encoding)
-    source = Opener(layout, _ID_NAMES, is_list=True).open(given)
+    source = open_table(given, layout, memory, is_list=True)
     if not source.names:
         return pd.DataFrame({f"{role}_id": []}, dtype="str")
     columns = Columns(source, layout, ())
+    take_ids(columns, memory, role)
     if role == "item":
-        columns.take_named("user")
-    _take_ids(columns, role)
-    free = columns.free()
-    if len(free) == 1 and "user" not in columns and roles_of(source.names[free[0]]) <= {role}:
+        take_ids(columns, memory, "user", may_be_id=False)
+    names = list(columns.free().values())
+    if len(names) == 1 and not columns.positions and roles_of(names[0]) <= {role}:
         columns.take_next(role)
-    columns.require(
-        role, f"Give it a header that names one {role}_id, and quote an id that holds a comma."
-    )
+    advice = f"Give it a header that names one {role}_id, and quote an id that holds a comma."
+    columns.require(role, advice)
+    if "user" not in columns:
+        _ask_about_users(columns, known_users)
     frame = _read_ids(columns)
     is_bare = not source.has_header and is_path(given)
-    if is_bare and len(frame) and _starts_with_header(source, frame[f"{role}_id"], role):
+    if is_bare and len(frame) and _starts_with_header(source, frame[f"{role}_id"], role, memory):
         return frame[1:].reset_index(drop=True)
     return frame
 
 
-def _take_ids(columns: Columns, role: str) -> None:
-    """In a table of items, "id" is the item's, and comes before a name such as "movie"."""
-    columns.take_named(role, [name for name in USUAL_NAMES[role] if name.endswith("id")])
-    columns.take_named(role, [role, *_ID_NAMES, *USUAL_NAMES[role]])
+def take_ids(columns: Columns, memory: Memory, role: str, may_be_id: bool = True) -> None:
+    """Find the `role`'s ids in `columns`: by the name in `memory`, or by a usual name.
+
+    A bare "id" may number the rows, so it serves only if it `may_be_id` and nothing else is named.
+    Where two columns could be meant, the user is asked.
+    """
+    take_remembered(columns, memory, role)
+    columns.take_named(role, [f"{role}_id", role])
+    free = columns.free()
+    named = [position for position, name in free.items() if roles_of(name) == {role}]
+    rivals = [position for position in named if plain(free[position]).endswith("id")] or named
+    if may_be_id and all(plain(free[position]).endswith("name") for position in rivals):
+        rivals += [position for position, name in free.items() if plain(name) == "id"]
+    if columns.is_open(role) and len(rivals) > 1:
+        raise PaneError(
+            f"{columns.source.label}: {' and '.join(map(columns.describe, rivals[:2]))} may each "
+            f"hold the {role}s' ids. Head the one that does {role}_id."
+        )
+    columns.take_named(role, [free[position] for position in rivals])
+    columns.take_named(role)
+
+
+def _ask_about_users(columns: Columns, known_users: Ids | None) -> None:
+    """To pass over a column of users would give everyone the items of all."""
+    for position, name in columns.free().items():
+        if plain(name) == "id" or roles_of(name) or _OF_ITEMS.search(plain(name)):
+            continue
+        cells = values.as_text(looks.filled(columns.cells(position))).unique().to_pylist()
+        are_known = known_users is not None and (known_users.numbers(cells) != UNKNOWN).any()
+        if are_known or is_id_name(name) or _OF_PEOPLE.search(plain(name)):
+            advice = "If each user has their own list, head it user_id. If not, leave it out."
+            columns.ask(position, "users", advice)
 
 
 def _is_table(given: object) -> bool:
     if isinstance(given, list | tuple):
-        is_row_or_part = (
-            isinstance(each, Mapping | os.PathLike) or is_held_table(each) for each in given
-        )
-        return any(is_row_or_part)
+        return any(isinstance(each, Mapping | os.PathLike) or is_held_table(each) for each in given)
     return is_path(given) or is_held_table(given)
 
 
-def _starts_with_header(source: Source, lines: pd.Series, role: str) -> bool:
+def _starts_with_header(source: Source, lines: pd.Series, role: str, memory: Memory) -> bool:
     """Whether the first of a single column's `lines` is its name. In doubt, the user is asked."""
     for row, line in enumerate(lines.iloc[1:_HEADER_LINES], 1):
         if _is_sure_name(line) and not _is_sure_name(lines.iloc[0]):
             raise PaneError(f"{source.where(row)}: {line!r} is a header, so it must come first.")
     first = lines.iloc[0]
     others = lines.iloc[1:]
+    if first == memory.columns.get(role):
+        return True
     roles = roles_of(first) & {"user", "item"}
     is_sure = _is_sure_name(first)
     if is_sure and roles - {role}:
@@ -109,26 +149,23 @@ def _starts_with_header(source: Source, lines: pd.Series, role: str) -> bool:
 
 def _is_sure_name(line: str) -> bool:
     name = plain(line)
-    return name in (*_SURE_NAMES, *_ID_NAMES) or (name.endswith("id") and bool(roles_of(line)))
+    return name in (*_SURE_NAMES, "id") or (name.endswith("id") and bool(roles_of(line)))
 
 
 def _read_ids(columns: Columns) -> pd.DataFrame:
     source = columns.source
     roles = [role for role in ("user", "item") if role in columns]
-    cells = dict(zip(roles, source.read([columns.positions[role] for role in roles]), strict=True))
-    frame = pd.DataFrame({f"{role}_id": values.ids(source, cells[role], role) for role in roles})
+    ids = {f"{role}_id": values.id_texts(source, columns[role], role) for role in roles}
+    frame = pd.DataFrame(ids)
     if source.is_bad is not None:
         frame = frame[~source.is_bad].reset_index(drop=True)
-    # pandas' own conversion goes through a Python object for each row.
-    texts = {name: ids.cat.categories.array.take(ids.cat.codes) for name, ids in frame.items()}
-    frame = pd.DataFrame(texts, dtype="str")
-    frame.attrs["id_types"] = {role: values.id_kind(cells[role]) for role in roles}
+    frame.attrs["id_types"] = {role: values.id_kind(columns[role]) for role in roles}
     frame.attrs["notes"] = source.notes
     return frame
 
 
 @within_memory()
-def read_pairs(given: Table, layout: Layout) -> pd.DataFrame:
+def read_pairs(given: Table, layout: Layout, remembered: Remembered = None) -> pd.DataFrame:
     """The text columns user_id and item_id, in the order given.
 
     Its `attrs` hold "id_types", the type of the "user" and "item" ids, and "notes" on any rows
@@ -137,18 +174,48 @@ def read_pairs(given: Table, layout: Layout) -> pd.DataFrame:
     Args:
         given: A table, or a list of (user, item).
         layout: What the user said about it.
+        remembered: How a model's own file was read, for the names of its columns.
     """
-    source = Opener(layout).open(given)
+    memory = Memory.of(remembered)
+    columns = Columns(open_filled(given, layout, memory), layout, ("user", "item"))
+    if not columns.are_named:
+        take_pair_by_position(columns)
+    for role in ("user", "item"):
+        take_remembered(columns, memory, role)
+        columns.take_named(role)
+        columns.require(role)
+    return _read_ids(columns)
+
+
+def open_filled(table: object, layout: Layout, memory: Memory, is_list: bool = False) -> Source:
+    """As `open_table`, but a `table` with no columns is an error."""
+    source = open_table(table, layout, memory, is_list)
     if not source.names:
         raise PaneError(f"{source.label} is empty.")
-    return _read_ids(locate_pairs(source, layout))
+    return source
+
+
+def locate_items(table: Table, layout: Layout, memory: Memory) -> Columns:
+    """The item and title columns of a `table` of items, by `layout`, `memory` or their names."""
+    columns = Columns(open_filled(table, layout, memory, is_list=True), layout, ("item", "title"))
+    take_remembered(columns, memory, "item")
+    columns.take_named("title")
+    is_pair = len(columns.free()) + len(columns.positions) == 2
+    if is_pair and "title" not in columns and plain(columns.source.names[0]) == "id":
+        columns.take_next("item")
+    take_ids(columns, memory, "item")
+    if is_pair or not columns.are_named:
+        columns.take_next("item")
+    columns.require("item", "Give it a header that names one item_id.")
+    return columns
 
 
 @within_memory()
 def read_titles(
     given: Table | Mapping[object, object] | pd.Series,
     encoding: str | None = None,
-    title: str | int | None = None,
+    title: Column | None = None,
+    remembered: Remembered = None,
 ) -> pd.Series:
     """Titles by item id, as text. Match the ids with `Ids.numbers`, which knows 216.0 for 216.
 
@@ -157,31 +224,24 @@ def read_titles(
             column and the title the second.
         encoding: The encoding of a file that is not UTF-8.
         title: The column of titles: its name, or its position from 1.
+        remembered: How a model's own file was read, for the names of its columns.
     """
     if isinstance(given, Mapping | pd.Series):
         items = [as_id(item) for item, _ in given.items()]
         texts = ["" if pd.isna(text) is True else str(text) for _, text in given.items()]
-        titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
     else:
-        titles = _titles_of_table(given, Layout(title=title, encoding=encoding))
+        columns = locate_items(given, Layout(title=title, encoding=encoding), Memory.of(remembered))
+        _take_unnamed_title(columns)
+        items = values.id_texts(columns.source, columns["item"], "item")
+        texts = values.as_text(columns["title"]).to_pandas().array
+    titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
     return titles[~titles.index.duplicated()]
 
 
-def _titles_of_table(table: Table, layout: Layout) -> pd.Series:
-    source = Opener(layout, _ID_NAMES, is_list=True).open(table)
-    if not source.names:
-        raise PaneError(f"{source.label} is empty.")
-    columns = Columns(source, layout, ("title",))
-    columns.take_named("title")
-    _take_ids(columns, "item")
-    if not columns.are_named or len(columns.free()) + len(columns.positions) == 2:
-        columns.take_next("item")
-        free = columns.free()
-        is_only_choice = len(free) == 1 and not columns.are_named
-        if is_only_choice or (free and not all(map(is_number, source.sample(free[0])))):
+def _take_unnamed_title(columns: Columns) -> None:
+    free = list(columns.free())
+    if free and columns.is_open("title"):
+        are_words = looks.share(columns.cells(free[0]), looks.NUMBER) < 1
+        if sum((len(free) == 1, not columns.are_named, are_words)) > 1:
             columns.take_next("title")
-    columns.require("item", "Give it a header that names one item_id.")
     columns.require("title")
-    items, titles = source.read([columns.positions["item"], columns.positions["title"]])
-    index = pd.Index(values.ids(source, items, "item").astype("str"), dtype="str")
-    return pd.Series(values.as_text(titles).to_pandas().array, index, dtype="str")

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, Field, ValidationError
 
-from recbole_pane.data.reading.layout import ROLES, Layout
+from recbole_pane.data.reading.layout import Layout
+from recbole_pane.data.reading.options import ROLES
 from recbole_pane.errors import PaneError
 
 Kind = Literal["ratings", "words", "events", "likes"]
+Remembered: TypeAlias = Mapping[str, object] | None  # a `Memory`, as a model file stores it
 
 
 class Memory(BaseModel, frozen=True):
@@ -22,9 +24,11 @@ class Memory(BaseModel, frozen=True):
         column_options: What the user said about columns, which holds for the same header.
         unrated: The rating that meant "not rated", or "none" if 0 or −1 was a real one.
         events: The rule of each kind of event.
+        flags: The kinds of event that were 0/1 columns.
         encoding: The encoding, for text that is not UTF-8.
         decimal: The decimal mark, for a number such as 1,234.
         date_format: The layout of dates, for dates that fit it.
+        date_order: The order of day, month and year, for a date such as 01/02/2024.
     """
 
     kind: Kind | None = None
@@ -33,12 +37,14 @@ class Memory(BaseModel, frozen=True):
     column_options: dict[str, str] = {}
     unrated: float | Literal["none"] | None = None
     events: dict[str, str] = {}
+    flags: list[str] = []
     encoding: str | None = None
     decimal: str | None = Field(None, pattern="^[.,]$")
     date_format: str | None = None
+    date_order: str | None = None
 
     @classmethod
-    def of(cls, stored: Mapping[str, object] | None) -> Self:
+    def of(cls, stored: Remembered) -> Self:
         """The memory that a model file `stored` as JSON, or an empty one."""
         try:
             return cls.model_validate(dict(stored or {}))
@@ -49,8 +55,7 @@ class Memory(BaseModel, frozen=True):
         """`layout`, with the remembered column options if it has none and `header` is the same."""
         if header != self.header or column_options(layout):
             return layout
-        options: dict = {role: self.column_options.get(role) for role in ROLES}
-        return replace(layout, **options)
+        return replace(layout, **self.column_options)
 
 
 def column_options(layout: Layout) -> dict[str, str]:

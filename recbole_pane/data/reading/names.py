@@ -1,4 +1,4 @@
-"""The usual names of columns, and the look of the cells beneath them."""
+"""The usual names of columns."""
 
 import re
 
@@ -6,7 +6,7 @@ import re
 _USUAL_NAMES = {
     "user": (
         "userid user uid reviewerid customerid customer memberid member visitorid accountid "
-        "username reviewer users visitor"
+        "clientid client username reviewer users visitor"
     ),
     "item": (
         "itemid item iid movieid movie productid product parentasin asin businessid business "
@@ -24,18 +24,12 @@ _USUAL_NAMES = {
     "count": "count plays playcount listens listencount quantity qty clicks purchases minutes",
     "time": (
         "timestamp unixreviewtime datetime date time ts ratedat updatedat modifiedat createdat "
-        "reviewdate ratingdate daterated eventtime eventdate eventtimestamp"
+        "reviewdate ratingdate daterated eventtime eventdate eventtimestamp invoicedate "
+        "orderdate purchasedate saledate transactiondate tdat watchedat playedat viewedat"
     ),
     "title": "title movietitle booktitle itemtitle productname itemname name",
 }
 USUAL_NAMES = {role: names.split() for role, names in _USUAL_NAMES.items()}
-
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
-_DATE = re.compile(
-    r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?[ -][A-Za-z]{3,9},?[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
-)
-_LARGE_NUMBER = re.compile(r"\d{8,19}([.,]\d+)?|\d[.,]\d+[eE]\+?(0?[89]|1\d)")
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?")
 
 
 def plain(name: str) -> str:
@@ -54,17 +48,6 @@ def is_index_name(name: str) -> bool:
     return plain(name) in ("", "index", "unnamed0", "indexlevel0")
 
 
-def is_number(cell: str) -> bool:
-    """Whether `cell` looks like a number."""
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def are_times(cells: list[str]) -> bool:
-    """Whether most of `cells` look like dates, or like numbers too large to be ratings."""
-    matches = sum(bool(_DATE.match(cell) or _LARGE_NUMBER.fullmatch(cell)) for cell in cells)
-    return 2 * matches > len(cells)
-
-
-def are_clock_times(cells: list[str]) -> bool:
-    """Whether most of `cells` are times of day with no date."""
-    return 2 * sum(bool(_CLOCK.fullmatch(cell)) for cell in cells) > len(cells)
+def is_id_name(name: str) -> bool:
+    """Whether `name` is one such as order_id or OrderId."""
+    return bool(re.fullmatch(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)", name))

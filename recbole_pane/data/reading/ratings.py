@@ -1,6 +1,5 @@
 """A user's table as clean ratings, with an account of what was understood."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -12,14 +11,25 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.numbering import dataset_of
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.memory import Memory, column_options
-from recbole_pane.data.reading.names import are_times
+from recbole_pane.data.reading.memory import Memory, Remembered, column_options
 from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.roles import locate_interactions
 from recbole_pane.data.reading.rows import Rows, read_rows
-from recbole_pane.data.reading.scales import declared_thresholds, settle_unrated, with_preset
-from recbole_pane.data.reading.tables import Opener
-from recbole_pane.data.signs import Thresholds, describe_scale, describe_signs, usual_like_threshold
+from recbole_pane.data.reading.scales import (
+    confirm_same_kind,
+    declared_thresholds,
+    settle_unrated,
+    with_preset,
+)
+from recbole_pane.data.reading.source import Source
+from recbole_pane.data.reading.tables import open_table
+from recbole_pane.data.signs import (
+    RETURN,
+    Thresholds,
+    describe_scale,
+    describe_signs,
+    usual_like_threshold,
+)
 from recbole_pane.errors import PaneError
 
 _RULE_OF_RATINGS = "A pair keeps its latest rating."
@@ -93,7 +103,7 @@ def read_ratings(
     table: Table,
     layout: Layout,
     *,
-    remembered: Mapping[str, Any] | None = None,
+    remembered: Remembered = None,
     one_user: str | None = None,
 ) -> Ratings:
     """Read ratings, a log of events, or a log of likes.
@@ -102,31 +112,34 @@ def read_ratings(
         table: What to read.
         layout: What the user said about it.
         remembered: The `memory` of the table that a model was fitted on. It fills the gaps in
-            `layout`, where it applies to this table.
+            `layout`, where it applies to this table. With it, a table may have no rows.
         one_user: The id for one person's export, which has no user column.
     """
     memory = Memory.of(remembered)
     if layout.title is not None:
         raise PaneError("--title names a column of a table of items, not of ratings.")
-    source = Opener(layout, tuple(memory.columns.values()), memory.encoding).open(table)
+    source = open_table(table, layout, memory)
     if not source.names:
-        raise PaneError(f"{source.label} is empty.")
+        return _no_ratings(source, memory, is_allowed=remembered is not None)
     layout = memory.for_header(layout, source.names)
     columns = locate_interactions(source, layout, memory, one_user is not None)
+    if not len(columns["item"]):
+        return _no_ratings(source, memory, is_allowed=remembered is not None)
     layout = with_preset(columns)
     rows = read_rows(columns, memory, one_user)
+    confirm_same_kind(rows, columns, layout, memory, is_history=one_user is not None)
     unrated = settle_unrated(rows, columns, layout, memory)
     if isinstance(unrated, float):
-        is_unrated = (rows.frame["rating"] == unrated).to_numpy()
+        is_unrated = rows.frame["rating"] == unrated
         rows.leave_out(is_unrated, columns, f"rows whose {unrated:g} means not rated")
+    if rows.frame.empty:
+        return _no_ratings(source, memory, is_allowed=remembered is not None)
     is_for_training = remembered is None and one_user is None
     if is_for_training and rows.kind == "events" and not (rows.frame["rating"] > 0).any():
         raise PaneError(
             f"{source.label} holds no event that is a like. Say which kinds are, as in "
             f"--events={next(iter(rows.events))}=like."
         )
-    if columns.is_open("time"):
-        _confirm_no_time(rows, columns)
     file_times = rows.frame.pop("file_time").to_numpy() if "time" in columns else None
     return Ratings(
         rows.frame,
@@ -139,19 +152,17 @@ def read_ratings(
     )
 
 
-def _confirm_no_time(rows: Rows, columns: Columns) -> None:
-    """Where the order of a pair's rows matters, a column that might give it is asked about."""
-    pair = ["user_id", "item_id"]
-    for position in columns.free():
-        is_id = columns.source.names[position].lower().endswith("id")
-        if is_id or not are_times(columns.source.sample(position)):
-            continue
-        if rows.frame.drop_duplicates([*pair, "rating"]).duplicated(pair).any():
-            raise PaneError(
-                f"{columns.source.label} has pairs whose rows disagree, and "
-                f"{columns.describe(position)} might say which is the latest. Give it as --time, "
-                "or give --time=none to let the later row stand."
-            )
+def _no_ratings(source: Source, memory: Memory, is_allowed: bool) -> Ratings:
+    if not is_allowed:
+        fault = "holds no ratings" if source.names else "is empty"
+        raise PaneError(" ".join([f"{source.label} {fault}.", *source.notes]))
+    no_ids = pd.Categorical([], pd.Index([], dtype="str"))
+    frame = pd.DataFrame({"user_id": no_ids, "item_id": no_ids, "rating": np.empty(0)})
+    is_log = memory.kind in ("events", "likes")
+    if is_log:
+        frame["sign"] = np.empty(0, np.int8)
+    notes = [*source.notes, f"{source.label} holds no ratings."]
+    return Ratings(frame, None, notes, memory=memory.model_dump(), is_log=is_log)
 
 
 def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]:
@@ -161,29 +172,39 @@ def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]
     ]
     lines = [f"Preset: {layout.preset}."] if layout.preset else []
     lines.append(f"Columns: {', '.join(named)}.")
+    if columns.free():
+        lines.append(f"Other columns: {', '.join(map(columns.describe, [*columns.free()][:30]))}.")
     if "user" not in columns:
         lines.append("There is no user column, so all rows are one person's.")
     if rows.kind == "likes":
-        lines.append("There is no rating column, so this is a log of likes: every row is a like.")
+        n_returns = (rows.frame["sign"] == RETURN).sum()
+        but = f", but for {n_returns:,} returns, whose count is negative" if n_returns else ""
+        lines.append(f"There is no rating column, so this is a log of likes: each row is one{but}.")
     return lines
 
 
 def _memory(
     rows: Rows, columns: Columns, unrated: float | Literal["none"] | None, earlier: Memory
 ) -> Memory:
+    """The `earlier` memory, with what this table has shown and the user has said."""
     layout = columns.layout
-    names = {role: columns.name(role) for role in columns.positions}
-    # One star for everything is a verdict, to a model that knows the other stars.
+    # A column of ones is no scale.
     is_all_ones = rows.kind == "ratings" and (rows.frame["rating"] == 1).all()
-    is_log_of_likes = is_all_ones and earlier.kind != "ratings"
-    return Memory(
-        kind="likes" if is_log_of_likes else rows.kind,
+    memory = Memory(
+        kind=earlier.kind or ("likes" if is_all_ones else rows.kind),
         header=columns.source.names,
-        columns=names if columns.are_named else {},
+        columns={role: columns.name(role) for role in columns.positions if columns.are_named},
         column_options=column_options(layout),
-        unrated=unrated,
+        unrated=earlier.unrated if unrated is None else unrated,
         events=earlier.events | {kind: str(rule) for kind, rule in rows.events.items()},
+        flags=list(columns.flags) or earlier.flags,
         encoding=layout.encoding or earlier.encoding,
-        decimal=layout.decimal or earlier.decimal,
+        decimal=layout.decimal or earlier.decimal or rows.decimal,
         date_format=layout.date_format or earlier.date_format,
+        date_order=rows.date_order if layout.date_format else earlier.date_order or rows.date_order,
     )
+    if earlier.kind and not memory.column_options:
+        # One table under the usual names does not make the model forget its own.
+        shape = earlier.model_dump(include={"header", "columns", "column_options"})
+        return memory.model_copy(update=shape)
+    return memory

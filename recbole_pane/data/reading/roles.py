@@ -1,31 +1,28 @@
-"""The columns of a table of ratings or events. Where a guess could do harm, the user is asked."""
+"""The columns of a table of ratings or events.
+
+A role goes to the column that the user names, or that has a usual name or place. Where a role
+stays unfilled, and a column that could fill it is left over, the user is asked.
+"""
 
 import re
-from typing import NoReturn
 
+from pyarrow import compute
+
+from recbole_pane.data.reading import looks
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.events import is_usual_event, word_value
+from recbole_pane.data.reading.events import parse_events
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.memory import Memory
-from recbole_pane.data.reading.names import (
-    are_clock_times,
-    are_times,
-    is_number,
-    plain,
-    roles_of,
-)
+from recbole_pane.data.reading.names import is_id_name, plain, roles_of
 from recbole_pane.data.reading.source import SHAPE_HINT, Source
-from recbole_pane.errors import PaneError
+from recbole_pane.errors import PaneError, suggestion
 
 _ROLES = ("user", "item", "rating", "event", "count", "time")
 _MOST_UNNAMED_COLUMNS = 4
-_MOST_LEVELS = 5
 # Amazon's 2018 files put the item, of ten characters, before the reviewer; its others do not.
 _AMAZON_ITEM_FIRST = re.compile(r"[B\d][A-Z\d]{9} A[A-Z\d]{9,}")
-_TIME_OF_DAY = re.compile(r"[ T](?!00?:00(?!:?\d*[1-9]))\d\d?:\d\d")  # other than midnight
-_STARS = re.compile(r"-?(\d|10)([.,][05]0*)?")
-_SCORE = re.compile(r"[\d.,]+ ?(/ ?\d+|%|stars?|(out )?of \d+( stars)?)|[*★☆⭐½\ufe0f]+", re.I)
-_NAME_OF_NO_RATING = re.compile(r"(.*[\W_])?(?i:id|year)|.*[a-z](Id|ID|Year)")
+_DAY_ALONE = r"[^:]*([ T]00?:00[:0.]*Z?)?"
+_DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|time_?stamp).*|.*_(at|on))|.*[a-z](Date|At)")
 
 
 def locate_interactions(
@@ -47,46 +44,31 @@ def locate_interactions(
     else:
         _take_by_position(columns, memory, may_lack_user)
     _choose_rating_or_event(columns, memory)
-    if "rating" not in columns and "event" not in columns and not layout.leaves_out("rating"):
-        _confirm_log_of_likes(columns, memory)
+    if columns.is_open("user"):
+        _ask_about_users(columns)
+    if not columns.flags and "event" not in columns and layout.rating is None:
+        _ask_about_signs(columns)
+    if columns.is_open("time"):
+        _ask_about_times(columns)
     if "rating" not in columns:
         columns.take_named("count")
     return columns
 
 
-def locate_pairs(source: Source, layout: Layout) -> Columns:
-    """The user and item columns of `source`, with the help of `layout`."""
-    columns = Columns(source, layout, ("user", "item"))
-    for role in ("user", "item"):
-        if columns.are_named:
-            columns.take_named(role)
-        else:
-            columns.take_next(role)
-        columns.require(role)
-    _order_amazon_ids(columns)
-    return columns
+def take_pair_by_position(columns: Columns) -> None:
+    """Give the user and the item the first free `columns`."""
+    are_both_open = columns.is_open("user") and columns.is_open("item")
+    columns.take_next("user")
+    columns.take_next("item")
+    if are_both_open and "item" in columns:
+        first_ids = columns["user"][:1].to_pylist() + columns["item"][:1].to_pylist()
+        if _AMAZON_ITEM_FIRST.fullmatch(" ".join(map(str, first_ids))):
+            positions = columns.positions
+            positions["user"], positions["item"] = positions["item"], positions["user"]
 
 
-def _take_by_name(columns: Columns, memory: Memory, may_lack_user: bool) -> None:
-    for role in _ROLES:
-        _take_remembered(columns, memory, role)
-    for role in ("user", "item", "rating", "event", "time"):
-        columns.take_named(role)
-    if may_lack_user and "user" not in columns:
-        columns.take_named("item", ["name"])
-    has_neither = "user" not in columns and "item" not in columns
-    for role in ("item",) if may_lack_user else ("user", "item"):
-        advice = f"Give its name or position as --{role}."
-        is_wide = has_neither or role == "item"
-        columns.require(role, f"{advice} {SHAPE_HINT}" if is_wide else advice)
-    if columns.is_open("user"):
-        _confirm_one_person(columns)
-    if "time" in columns:
-        _take_clock(columns)
-
-
-def _take_remembered(columns: Columns, memory: Memory, role: str) -> None:
-    """The remembered name, unless this table has a usual one of its own, or uses it otherwise."""
+def take_remembered(columns: Columns, memory: Memory, role: str) -> None:
+    """The name in `memory` for `role`, unless `columns` have a usual one, or use it otherwise."""
     name = memory.columns.get(role)
     if name is None or not columns.is_open(role) or roles_of(name) - {role, "title"}:
         return
@@ -95,18 +77,38 @@ def _take_remembered(columns: Columns, memory: Memory, role: str) -> None:
         columns.take_named(role, [name])
 
 
-def _confirm_one_person(columns: Columns) -> None:
-    """A column just before the items whose cells repeat may be users, under an unknown name."""
-    position = columns.positions["item"] - 1
-    if position not in columns.free():
+def _take_by_name(columns: Columns, memory: Memory, may_lack_user: bool) -> None:
+    for role in _ROLES:
+        take_remembered(columns, memory, role)
+    for role in ("user", "item", "event", "time"):
+        columns.take_named(role)
+    if may_lack_user and "user" not in columns:
+        columns.take_named("item", ["name"])
+    for role in ("item",) if may_lack_user else ("user", "item"):
+        shape = "" if "item" in columns else f" {SHAPE_HINT}"
+        columns.require(role, f"Give its name or position as --{role}.{shape}")
+    if "event" not in columns and columns.layout.rating in (None, "none"):
+        _take_flags(columns, memory)
+    if not columns.flags:
+        columns.take_named("rating")
+    if "time" in columns:
+        _take_clock(columns)
+
+
+def _take_flags(columns: Columns, memory: Memory) -> None:
+    """Find the 0/1 columns that --events names, or that the model's own file had."""
+    free = {plain(name): position for position, name in columns.free().items()}
+    kinds = [*memory.flags, *parse_events(columns.layout.events or {})]
+    named = {kind: free[plain(kind)] for kind in kinds if plain(kind) in free}
+    if not any(looks.are_flags(cells) or not cells for cells in map(columns.cells, named.values())):
         return
-    cells = columns.source.sample(position)
-    if 1 < len(set(cells)) < len(cells) and not are_times(cells):
-        raise PaneError(
-            f"{columns.source.label} has no column with a usual name for users. If "
-            f"{columns.describe(position)} holds them, give it as --user. If all rows are one "
-            "person's, give --user=none."
-        )
+    for kind in kinds:
+        if kind not in named:
+            raise PaneError(
+                f"{columns.source.label} has no column {kind!r}, which --events names."
+                f"{suggestion(kind, columns.free().values())} {columns.listing()}"
+            )
+    columns.flags = named
 
 
 def _take_clock(columns: Columns) -> None:
@@ -114,70 +116,60 @@ def _take_clock(columns: Columns) -> None:
     position = columns.find("time", ["time", "timeofday", "clock"])
     if position is None or "date" not in plain(columns.name("time")):
         return
-    cells = columns.source.sample(position)
-    is_date_only = not any(map(_TIME_OF_DAY.search, columns.sample("time")))
-    if is_date_only and are_clock_times(cells):
+    if looks.share(columns["time"], _DAY_ALONE) < 1:
+        return
+    if looks.share(columns.cells(position), looks.CLOCK) > 0.5:
         columns.positions["clock"] = position
-    elif is_date_only and are_times(cells) and columns.layout.time is None:
+    elif columns.layout.time is None and looks.are_times(columns.cells(position)):
         columns.positions["time"] = position
 
 
 def _take_by_position(columns: Columns, memory: Memory, may_lack_user: bool) -> None:
     """Without names, the order is user, item, perhaps a rating or an event, and perhaps a time."""
-    source = columns.source
     if not columns.positions:
         _confirm_usual_order(columns)
-    if not (may_lack_user and _is_one_persons(columns, memory)):
-        columns.take_next("user")
-    columns.take_next("item")
+    if may_lack_user and _is_one_persons(columns, memory):
+        columns.take_next("item")
+    else:
+        take_pair_by_position(columns)
     for role in ("item",) if may_lack_user else ("user", "item"):
         columns.require(role, SHAPE_HINT)
-    _order_amazon_ids(columns)
-    free = columns.free()
-    has_sign = "rating" in columns or "event" in columns
-    if free and not has_sign and not are_times(source.sample(free[0])):
+    free = list(columns.free())
+    if free and "event" not in columns and not looks.are_times(columns.cells(free[0])):
         columns.take_next("rating")
-    free = columns.free()
-    if free and ("rating" in columns or are_times(source.sample(free[0]))):
-        columns.take_next("time")
-    elif columns.is_open("time"):
-        times = [position for position in free if are_times(source.sample(position))]
-        if len(times) == 1:
-            columns.positions["time"] = times[0]
+    free = list(columns.free())
+    is_in_usual_place = "rating" in columns and free == [columns.positions["rating"] + 1]
+    if not is_in_usual_place:
+        free = [position for position in free if looks.are_times(columns.cells(position))]
+    if len(free) == 1 and columns.is_open("time"):
+        columns.positions["time"] = free[0]
 
 
 def _confirm_usual_order(columns: Columns) -> None:
-    free = columns.free()
-    first = columns.source.sample(free[0]) if free else []
-    has_index = len(first) > 3 and first == [str(row) for row in range(len(first))]
-    is_wide = len(free) > _MOST_UNNAMED_COLUMNS
-    is_shifted = len(free) == _MOST_UNNAMED_COLUMNS and not are_times(
-        columns.source.sample(free[-1])
-    )
-    if is_wide or (has_index and is_shifted):
+    """A row number before the user would shift every role by one."""
+    free = list(columns.free())
+    is_shifted = len(free) == _MOST_UNNAMED_COLUMNS and _counts_rows(columns, free[0])
+    is_shifted = is_shifted and not looks.are_times(columns.cells(free[-1]))
+    if len(free) > _MOST_UNNAMED_COLUMNS or is_shifted:
         raise PaneError(
             f"{columns.source.label} has {len(free)} columns and no names for them. {SHAPE_HINT} "
             "If it has that, give their positions as --user, --item and --rating."
         )
 
 
+def _counts_rows(columns: Columns, position: int) -> bool:
+    cells = columns.cells(position)
+    return len(cells) > 3 and all(str(cell) == str(row) for row, cell in enumerate(cells))
+
+
 def _is_one_persons(columns: Columns, memory: Memory) -> bool:
     """Whether unnamed columns are only items, or items and the ratings that a model expects."""
-    free = columns.free()
+    free = list(columns.free())
     if len(free) + ("item" in columns) < 2:
         return True
     if columns.positions or len(free) != 2 or memory.kind not in ("ratings", "words"):
         return False
-    return columns.is_open("rating") and all(map(_is_usual_rating, columns.source.sample(free[1])))
-
-
-def _order_amazon_ids(columns: Columns) -> None:
-    if columns.are_named or "user" not in columns or columns.layout.user or columns.layout.item:
-        return
-    first_ids = columns.sample("user")[:1] + columns.sample("item")[:1]
-    if _AMAZON_ITEM_FIRST.fullmatch(" ".join(first_ids)):
-        positions = columns.positions
-        positions["user"], positions["item"] = positions["item"], positions["user"]
+    return columns.is_open("rating") and looks.are_usual_ratings(columns.cells(free[1]))
 
 
 def _choose_rating_or_event(columns: Columns, memory: Memory) -> None:
@@ -186,60 +178,67 @@ def _choose_rating_or_event(columns: Columns, memory: Memory) -> None:
     positions = columns.positions
     wants_events = layout.events is not None or layout.event is not None
     if "rating" in columns and "event" in columns:
-        unused = "rating" if wants_events and layout.rating is None else "event"
+        prefers_events = wants_events or memory.kind == "events"
+        unused = "rating" if prefers_events and layout.rating is None else "event"
         columns.source.notes.append(
             f"Not used: {columns.describe(positions.pop(unused))}. Give it as --{unused} to use it."
         )
-    if "rating" in columns and columns.is_open("event"):
-        words = [cell for cell in columns.sample("rating") if not is_number(cell)]
-        holds_events = any(
-            word in memory.events or (is_usual_event(word) and word_value(word) is None)
-            for word in words
-        )
-        if holds_events or wants_events:
+    if layout.events is not None and not columns.flags:
+        if "rating" in columns and columns.is_open("event"):
             positions["event"] = positions.pop("rating")
-    if layout.events is not None:
         columns.take_named("event", ["type", "kind"])
-        columns.require("event")
+        columns.require("event", "Give it as --event, or let --events name 0/1 columns.")
 
 
-def _confirm_log_of_likes(columns: Columns, memory: Memory) -> None:
-    source = columns.source
-    if memory.kind in ("ratings", "words"):
-        columns.require(
-            "rating",
-            "The model was fitted on ratings. Give the column as --rating, or --rating=none if "
-            "every row is a like.",
-        )
+def _ask_about_users(columns: Columns) -> None:
+    """In one person's export, no column before the items tells people apart."""
     for position in columns.free():
-        name = source.names[position]
-        cells = source.sample(position)
+        cells = columns.cells(position)
+        varies = 1 < compute.count_distinct(cells).as_py() < len(cells)
+        if position < columns.positions["item"] and varies and not looks.are_times(cells):
+            advice = "Give it as --user. If all rows are one person's, give --user=none."
+            columns.ask(position, "users", advice)
+
+
+def _ask_about_signs(columns: Columns) -> None:
+    """A table is a log of likes, and a 0 under "like" a dislike, only if no column says more."""
+    if "rating" in columns and not is_like_flag(columns):
+        return
+    unused = {place: name for place, name in columns.free().items() if not is_id_name(name)}
+    flags = [position for position in unused if looks.are_flags(columns.cells(position))]
+    if flags and columns.are_named:
+        flags = [columns.positions["rating"], *flags] if "rating" in columns else flags
+        names = [columns.source.names[position] for position in flags]
+        example = next((name for name in names if "like" in name.lower()), names[0])
+        advice = (
+            f"Say what each 0/1 column that matters ({', '.join(names[:20])}) means, as in "
+            f"--events={example}=like: a row with none of them set was only seen. If a 0 is a "
+            "dislike, give its column as --rating. If every row is a like, give --rating=none."
+        )
+        columns.ask(flags[0], "one kind of event", advice)
+    if "rating" in columns:
+        return
+    for position, name in unused.items():
+        cells = columns.cells(position)
         # Beside a named count, a column of prices is no cause for doubt.
-        is_doubtful = "count" not in columns or all(map(_is_usual_rating, cells))
-        if is_doubtful and not roles_of(name) and might_be_rating(name, cells):
-            _ask_about(columns, position)
+        is_doubtful = "count" not in columns or looks.are_usual_ratings(cells)
+        if is_doubtful and not roles_of(name) and looks.might_be_rating(name, cells):
+            advice = (
+                "Give it as --rating, as --event, or as --count if it holds amounts. If every row "
+                "is a like, give --rating=none."
+            )
+            columns.ask(position, "ratings or kinds of event", advice)
 
 
-def _is_usual_rating(cell: str) -> bool:
-    return bool(_STARS.fullmatch(cell)) or is_usual_event(cell)
+def is_like_flag(columns: Columns) -> bool:
+    """Whether the ratings of `columns` are the ones and zeros of a column called "liked"."""
+    return plain(columns.name("rating")) in ("like", "liked") and looks.are_flags(columns["rating"])
 
 
-def might_be_rating(name: str, cells: list[str]) -> bool:
-    """Whether a column called `name`, of which `cells` are some, might tell likes from dislikes."""
-    if not cells or _NAME_OF_NO_RATING.fullmatch(name) or are_times(cells):
-        return False
-    n_scores = sum(bool(is_number(cell) or _SCORE.fullmatch(cell)) for cell in cells)
-    n_words = sum(map(is_usual_event, cells))
-    n_levels = len(set(cells))
-    has_few_levels = 1 < n_levels <= _MOST_LEVELS and n_levels < len(cells)
-    return 4 * (n_scores + n_words) >= len(cells) or has_few_levels
-
-
-def _ask_about(columns: Columns, position: int) -> NoReturn:
-    examples = list(dict.fromkeys(columns.source.sample(position)))[:3]
-    raise PaneError(
-        f"{columns.source.label} has no column with a usual name for ratings, but "
-        f"{columns.describe(position)} ({', '.join(repr(cell[:20]) for cell in examples)}) might "
-        "hold them. Give it as --rating, as --event, or as --count if it holds amounts. If every "
-        "row is a like, give --rating=none."
-    )
+def _ask_about_times(columns: Columns) -> None:
+    for position, name in columns.free().items():
+        cells = columns.cells(position)
+        is_so_named = _DATE_NAME.fullmatch(name) and looks.share(cells, r".*\d\d.*") > 0.5
+        if not is_id_name(name) and (is_so_named or looks.are_times(cells)):
+            advice = "Give it as --time. If it does not say when a row happened, give --time=none."
+            columns.ask(position, "the rows' times", advice)

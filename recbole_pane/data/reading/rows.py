@@ -1,4 +1,4 @@
-"""A table's rows, each with its rating and its amount, before a pair's repeats are merged."""
+"""A table's rows, each with its ids, its rating or sign, its amount and its time."""
 
 from dataclasses import dataclass, field
 
@@ -6,19 +6,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from recbole_pane.data.reading import values
+from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.dates import Times, read_times, with_clock
+from recbole_pane.data.reading.dates import read_times, with_clock
 from recbole_pane.data.reading.events import (
     IGNORED,
     SIGN_OF_MEANING,
     EventRule,
+    is_usual_event,
+    joint_rule,
     parse_events,
     settle_events,
+    word_value,
 )
 from recbole_pane.data.reading.memory import Kind, Memory
 from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
+
+_MOST_FLAGS = 63
 
 
 @dataclass
@@ -29,28 +34,29 @@ class Rows:
         frame: user_id, item_id and rating; perhaps timestamp, in nanoseconds, with file_time, in
             the file's unit; and perhaps weight. A log has sign too, and count if its kinds of event
             have weights.
-        kind: What the table holds.
         id_types: The type of the "user" and "item" ids.
-        events: The rule of each kind of event that occurs.
+        kind: What the table holds.
+        events: The rule of each kind of event that occurs or was given.
+        decimal: The decimal mark, if the numbers show it.
+        date_order: The order of day, month and year, if the dates show it.
     """
 
     frame: pd.DataFrame
-    kind: Kind
     id_types: dict[str, str]
+    kind: Kind = "likes"
     events: dict[str, EventRule] = field(default_factory=dict)
+    decimal: str | None = None
+    date_order: str | None = None
 
     @property
     def is_log(self) -> bool:
         """Whether repeats add up."""
         return self.kind in ("events", "likes")
 
-    def leave_out(self, is_left_out: np.ndarray, columns: Columns, what: str) -> None:
+    def leave_out(self, is_left_out: pd.Series, columns: Columns, what: str) -> None:
         """Drop the rows that `is_left_out` marks, and note `what` they were for `columns`."""
-        source = columns.source
-        if is_left_out.all():
-            raise PaneError(f"{source.label} holds no ratings, but only {what}.")
         if is_left_out.any():
-            source.notes.append(f"Left out: {is_left_out.sum():,} {what}.")
+            columns.source.notes.append(f"Left out: {is_left_out.sum():,} {what}.")
             self.frame = self.frame[~is_left_out]
 
 
@@ -63,78 +69,138 @@ def read_rows(columns: Columns, memory: Memory, one_user: str | None) -> Rows:
         one_user: The id of the user, if the table has no user column.
     """
     source = columns.source
-    layout = columns.layout
-    read = source.read(list(columns.positions.values()))
-    cells = dict(zip(columns.positions, read, strict=True))
-    n_rows = len(cells["item"])
-    if not n_rows:
-        raise PaneError(" ".join([f"{source.label} holds no ratings.", *source.notes]))
-    if "user" not in cells:
-        cells["user"] = pa.chunked_array([pa.repeat(one_user, n_rows)])
-    id_types = {role: values.id_kind(cells[role]) for role in ("user", "item")}
-    ids = {f"{role}_id": values.ids(source, cells[role], role) for role in id_types}
-    rows = Rows(pd.DataFrame(ids).assign(rating=1.0), "likes", id_types)
-
-    if "rating" in cells:
-        decimal = values.decimal_mark(cells["rating"], layout.decimal, memory.decimal)
-        rows.frame["rating"], are_words = values.ratings(source, cells["rating"], decimal)
-        rows.kind = "words" if are_words else "ratings"
-    else:
+    n_rows = len(columns["item"])
+    users = columns["user"] if "user" in columns else pa.chunked_array([[one_user] * n_rows])
+    cells = {"user": users, "item": columns["item"]}
+    ids = {f"{role}_id": values.ids(source, cells[role], role) for role in cells}
+    rows = Rows(pd.DataFrame(ids), {role: values.id_kind(cells[role]) for role in cells})
+    if "rating" in columns:
+        _read_ratings(rows, columns, memory)
+    if "event" in columns:
+        _read_events(rows, columns, memory)
+    elif columns.flags:
+        _read_flags(rows, columns, memory)
+    elif rows.is_log:
         rows.frame["sign"] = np.int8(LIKE)
-    if "event" in cells:
-        _read_events(rows, columns, cells["event"], memory)
-    if "count" in cells:
-        _read_counts(rows, columns, cells["count"], memory)
+    if "count" in columns:
+        _read_counts(rows, columns, memory)
     if rows.is_log:
-        rows.frame["rating"] = _as_ratings(rows.frame["sign"].to_numpy())
-    if "time" in cells:
-        times = _read_times(columns, cells, memory)
-        rows.frame["timestamp"] = times.nanoseconds()
-        rows.frame["file_time"] = times.plain_numbers()
+        signs = rows.frame["sign"].to_numpy()
+        rows.frame["rating"] = np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
+    if "time" in columns:
+        _read_times(rows, columns, memory)
 
     source.notes.append(f"Rows read: {n_rows:,}.")
     if source.is_bad is not None:
         rows.frame = rows.frame[~source.is_bad]
     if rows.is_log:
-        is_ignored = (rows.frame["sign"] == IGNORED).to_numpy()
-        rows.leave_out(is_ignored, columns, "events that are ignored")
-    if "count" in cells:
-        rows.leave_out((rows.frame["weight"] == 0).to_numpy(), columns, "rows whose count is 0")
+        rows.leave_out(rows.frame["sign"] == IGNORED, columns, "events that are ignored")
+    if "count" in columns:
+        rows.leave_out(rows.frame["weight"] == 0, columns, "rows whose count is 0")
     return rows
 
 
-def _as_ratings(signs: np.ndarray) -> np.ndarray:
-    """1 for a like, −1 for a dislike or a return, and 0 for the rest."""
-    return np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
+def _read_ratings(rows: Rows, columns: Columns, memory: Memory) -> None:
+    """Numbers, or else words. If some of those are events, the column is one of events."""
+    column = columns["rating"]
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.string())
+    numbers, mark = values.parse_numbers(column, columns.layout.decimal, memory.decimal)
+    if 2 * np.isnan(numbers).sum() >= len(numbers):
+        codes, distinct = values.distinct(values.as_text(column))
+        words = distinct.to_pylist()
+        ratings = [word_value(word) for word in words]
+        others = [word for word, rating in zip(words, ratings, strict=True) if rating is None]
+        has_events = any(word in memory.events or is_usual_event(word) for word in others)
+        if has_events and columns.is_open("event"):
+            columns.positions["event"] = columns.positions.pop("rating")
+            return
+        if len(others) < len(words):
+            rows.kind = "words"
+            rows.frame["rating"] = numbers = np.array(ratings, dtype=float)[codes]
+            why = "is not a word such as like, neutral or dislike. Other words need --events."
+            columns.source.reject(np.isnan(numbers), column, "rating", why)
+            return
+    values.reject_non_numbers(columns.source, column, "rating", numbers, mark)
+    rows.kind = "ratings"
+    rows.frame["rating"] = numbers
+    rows.decimal = _shown_mark(column, numbers, mark)
 
 
-def _read_events(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: Memory) -> None:
+def _shown_mark(column: pa.ChunkedArray, numbers: np.ndarray, mark: str | None) -> str | None:
+    is_text = pa.types.is_string(column.type)
+    return mark or ("." if is_text and (np.floor(numbers) < numbers).any() else None)
+
+
+def _read_events(rows: Rows, columns: Columns, memory: Memory) -> None:
     source = columns.source
-    codes, distinct = values.distinct(values.as_text(column))
+    codes, distinct = values.distinct(values.as_text(columns["event"]))
     kinds = [kind.strip() for kind in distinct.to_pylist()]
-    source.reject(np.equal(kinds, "")[codes], column, "event", "is blank.")
+    source.reject(np.equal(kinds, "")[codes], columns["event"], "event", "is blank.")
     counts: dict[str, int] = {}
     good_codes = codes if source.is_bad is None else codes[~source.is_bad]
     for kind, count in zip(kinds, np.bincount(good_codes, minlength=len(kinds)), strict=True):
         if count:
             counts[kind] = counts.get(kind, 0) + int(count)
+    _settle(rows, columns, memory, counts)
+    _apply(rows, [rows.events.get(kind, EventRule("ignore")) for kind in kinds], codes)
+
+
+def _read_flags(rows: Rows, columns: Columns, memory: Memory) -> None:
+    """A row is one event, whose meaning follows from the set of its columns that hold a 1."""
+    if len(columns.flags) > _MOST_FLAGS:
+        raise PaneError(f"--events may name at most {_MOST_FLAGS} columns.")
+    sets = np.zeros(len(rows.frame), np.int64)
+    counts = {}
+    for bit, (kind, position) in enumerate(columns.flags.items()):
+        column = columns.source.column(position)
+        is_set, is_bad = values.flags(column)
+        columns.source.reject(is_bad, column, kind, "is neither 0 nor 1.")
+        sets |= is_set.astype(np.int64) << bit
+        counts[kind] = int(is_set.sum())
+    _settle(rows, columns, memory, counts)
+    codes, distinct = pd.factorize(sets)
+    rules = [rows.events[kind] for kind in columns.flags]
+    in_sets = ([rule for bit, rule in enumerate(rules) if each >> bit & 1] for each in distinct)
+    _apply(rows, list(map(joint_rule, in_sets)), codes)
+
+
+def _settle(rows: Rows, columns: Columns, memory: Memory, counts: dict[str, int]) -> None:
+    """Find and note the rules of the kinds of event that `counts` lists."""
     given = parse_events(columns.layout.events or {})
-    rows.events = given | settle_events(source.label, counts, given, parse_events(memory.events))
+    remembered = parse_events(memory.events)
+    rules = settle_events(columns.source.label, counts, given, remembered, lambda: _other(columns))
+    rows.events = given | rules
     rows.kind = "events"
-    rules = [rows.events.get(kind, EventRule("ignore")) for kind in kinds]
+    listed = ", ".join(f"{kind} = {rules[kind]} ({n:,})" for kind, n in sorted(counts.items()))
+    columns.source.notes.append(f"Events: {listed}.")
+
+
+def _other(columns: Columns) -> str:
+    """What else to try, where the kinds of event are unknown."""
+    numeric = [
+        columns.describe(position)
+        for position, name in columns.free().items()
+        if looks.share(columns.cells(position), looks.NUMBER) > 0.5
+        and looks.might_be_rating(name, columns.cells(position))
+    ]
+    if numeric:
+        return f"Or, if {' or '.join(numeric[:5])} holds the ratings, give it as --rating."
+    return "Or ignore the column with --event=none."
+
+
+def _apply(rows: Rows, rules: list[EventRule], codes: np.ndarray) -> None:
     rows.frame["sign"] = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)[codes]
     if any(rule.weight != 1 for rule in rules):
         rows.frame["weight"] = np.array([rule.weight for rule in rules])[codes]
         rows.frame["count"] = 1.0
-    listed = ", ".join(
-        f"{kind} = {rows.events[kind]} ({n:,})" for kind, n in sorted(counts.items())
-    )
-    source.notes.append(f"Events: {listed}.")
 
 
-def _read_counts(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: Memory) -> None:
-    decimal = values.decimal_mark(column, columns.layout.decimal, memory.decimal)
-    counts = values.counts(columns.source, column, decimal)
+def _read_counts(rows: Rows, columns: Columns, memory: Memory) -> None:
+    column = columns["count"]
+    remembered = rows.decimal or memory.decimal
+    counts, mark = values.counts(columns.source, column, columns.layout.decimal, remembered)
+    rows.decimal = _shown_mark(column, counts, mark)
     if rows.is_log:
         signs = rows.frame["sign"]
         rows.frame["sign"] = signs.mask((counts < 0) & (signs == LIKE), RETURN)
@@ -150,9 +216,12 @@ def _read_counts(rows: Rows, columns: Columns, column: pa.ChunkedArray, memory: 
     rows.frame["weight"] = counts * rows.frame.get("weight", 1)
 
 
-def _read_times(columns: Columns, cells: dict[str, pa.ChunkedArray], memory: Memory) -> Times:
-    layout = columns.layout
-    times = read_times(
-        columns.source, cells["time"], layout.date_format, layout.decimal, memory.date_format
-    )
-    return with_clock(columns.source, times, cells["clock"]) if "clock" in cells else times
+def _read_times(rows: Rows, columns: Columns, memory: Memory) -> None:
+    source = columns.source
+    given = (columns.layout.date_format, columns.layout.decimal)
+    times = read_times(source, columns["time"], *given, memory.date_format, memory.date_order)
+    if "clock" in columns:
+        times = with_clock(source, times, columns["clock"])
+    rows.frame["timestamp"] = times.nanoseconds()
+    rows.frame["file_time"] = times.plain_numbers()
+    rows.date_order = times.order

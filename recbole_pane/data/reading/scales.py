@@ -1,5 +1,6 @@
 """What a table's ratings mean: which value is "not rated", and which are likes."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,25 +9,37 @@ from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.memory import Memory
 from recbole_pane.data.reading.names import plain
+from recbole_pane.data.reading.roles import is_like_flag
 from recbole_pane.data.reading.rows import Rows
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 
+_PRESETS: dict[str, dict[str, float]] = {
+    "movielens": {"like_threshold": 3.5},
+    "amazon": {"like_threshold": 3.5},
+    "yelp": {"like_threshold": 3.5},
+    "kuairec": {"like_threshold": 2.0},
+    "book-crossing": {"like_threshold": 7.0, "unrated": 0.0},
+}
 _PRESET_OF_COLUMN = {"bookrating": "book-crossing", "watchratio": "kuairec"}
 _LOG_THRESHOLDS = {"events": Thresholds(1.0, -1.0, 0.0), "likes": Thresholds(1.0)}
 _MOST_STARS = 100
+_CONTENTS = {
+    "ratings": "ratings",
+    "words": "ratings in words",
+    "events": "events of several kinds",
+    "likes": "rows with no rating or kind of event",
+}
 
 
 def with_preset(columns: Columns) -> Layout:
     """The layout of `columns` with its preset's values. Two presets are implied by a name."""
     name = plain(columns.name("rating")) if "rating" in columns else ""
-    return columns.layout.with_preset(_PRESET_OF_COLUMN.get(name))
-
-
-def _is_yes_or_no(columns: Columns, ratings: np.ndarray) -> bool:
-    """Whether the ratings are the ones and zeros of a column called "liked"."""
-    is_so_named = plain(columns.name("rating")) in ("like", "liked")
-    return is_so_named and bool(np.isin(ratings, (0, 1)).all())
+    layout = columns.layout
+    preset = layout.preset or _PRESET_OF_COLUMN.get(name)
+    values = _PRESETS.get(preset or "", {})
+    gaps = {option: value for option, value in values.items() if getattr(layout, option) is None}
+    return replace(layout, preset=preset, **gaps)
 
 
 def settle_unrated(
@@ -46,11 +59,11 @@ def settle_unrated(
     if layout.unrated is not None or rows.kind != "ratings":
         return layout.unrated
     ratings = rows.frame["rating"].to_numpy()
-    if _is_yes_or_no(columns, ratings) and memory.columns.get("rating") != columns.name("rating"):
+    if is_like_flag(columns) and memory.columns.get("rating") != columns.name("rating"):
         return None
     if memory.unrated is not None:
         return memory.unrated
-    if ratings.min() > 0:
+    if ratings.min(initial=1) > 0:
         return None
     suspect = _suspect_value(ratings)
     if suspect is not None:
@@ -72,6 +85,42 @@ def _suspect_value(ratings: np.ndarray) -> int | None:
     return next((value for value in (-1, 0) if (ratings == value).sum() > n_lowest), None)
 
 
+def confirm_same_kind(
+    rows: Rows, columns: Columns, layout: Layout, memory: Memory, is_history: bool
+) -> None:
+    """Stop at a later table of another kind than the model's own, unless the user says what it is.
+
+    Args:
+        rows: The table's rows.
+        columns: Its columns.
+        layout: What the user said, with the preset's values.
+        memory: How the model's own file was read.
+        is_history: Whether the rows serve one request, and are not added to the model's.
+    """
+    has_ratings = memory.kind in ("ratings", "words")
+    if rows.kind == "likes":
+        is_other = has_ratings or (memory.kind == "events" and not is_history)
+        is_said = layout.leaves_out("rating") or (layout.leaves_out("event") and not has_ratings)
+        advice = "Name its column as --rating or --event, or give --rating=none if all are likes."
+    elif rows.kind == "events":
+        is_other = memory.kind != "events" and not is_history
+        is_said = layout.event is not None or layout.events is not None
+        advice = "If that is meant, name their column as --event."
+    else:
+        is_other = rows.kind == "ratings" and memory.kind != "ratings"
+        # `import` writes a log's signs as ratings of 1, 0 and −1.
+        name = plain(columns.name("rating"))
+        is_expected = name == plain(memory.columns.get("rating", "rating" if is_history else ""))
+        are_signs = is_other and is_expected and rows.frame["rating"].isin((-1, 0, 1)).all()
+        is_said = layout.like_threshold is not None or are_signs or is_like_flag(columns)
+        advice = "If that is meant, give the lowest rating that is a like as --like_threshold."
+    if memory.kind and is_other and not is_said:
+        raise PaneError(
+            f"The model was fitted on {_CONTENTS[memory.kind]}, but {columns.source.label} holds "
+            f"{_CONTENTS[rows.kind]}. {columns.listing()} {advice}"
+        )
+
+
 def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresholds | None:
     """The thresholds of `rows`, if `layout` gives them or their `columns` leave no doubt."""
     like = layout.like_threshold
@@ -87,7 +136,7 @@ def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresho
     ratings = rows.frame["rating"].to_numpy()
     if like is None and rows.kind == "words":
         return Thresholds(1.0, -1.0 if dislike is None else dislike)
-    if like is None and _is_yes_or_no(columns, ratings):
+    if like is None and is_like_flag(columns):
         return Thresholds(1.0, dislike)
     if like is None and dislike is None:
         return None

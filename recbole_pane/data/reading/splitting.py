@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from recbole_pane.data.reading.names import is_number
+from recbole_pane.data.reading.looks import is_number
 
 
 class Record(NamedTuple):

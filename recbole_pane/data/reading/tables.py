@@ -1,25 +1,26 @@
 """The one way in: whatever a user gives as a table is opened here, once."""
 
-import io
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from recbole_pane.data.reading.delimited import Delimited
+from recbole_pane.data.reading import records
+from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
-from recbole_pane.data.reading.layout import ROLES, Layout
+from recbole_pane.data.reading.layout import Layout
+from recbole_pane.data.reading.memory import Memory, column_options
 from recbole_pane.data.reading.names import plain, roles_of
 from recbole_pane.data.reading.opening import as_utf8, is_workbook, read_bytes
-from recbole_pane.data.reading.parts import Parts, files_in, partition_cells
-from recbole_pane.data.reading.records import ArrowTable, Frame, JsonLines, Parquet, sparse_source
+from recbole_pane.data.reading.parts import files_in, joined_source, partition_cells
 from recbole_pane.data.reading.source import Source
+from recbole_pane.data.reading.workbooks import sheet_as_text
 from recbole_pane.errors import PaneError
 
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -47,123 +48,92 @@ def input_paths(table: object) -> list[Path]:
     return [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
 
 
-@dataclass(frozen=True)
-class Opener:
-    """Opens tables.
+def open_table(table: object, layout: Layout, memory: Memory, is_list: bool = False) -> Source:
+    """`table` as a source, which has no columns if it is an empty file.
 
-    Attributes:
-        layout: What the user said.
-        other_names: Names that a column may have, beside the usual ones and those in `layout`.
-        other_encoding: The encoding of text that is not UTF-8, if `layout` names none.
-        is_list: Whether a single column is usual.
+    Args:
+        table: What the user gave.
+        layout: What they said about it.
+        memory: How a model's own file was read.
+        is_list: Whether it is a list or a table of items, which may have a single column.
     """
+    expected = _expectation(layout, memory, is_list)
 
-    layout: Layout
-    other_names: tuple[str, ...] = ()
-    other_encoding: str | None = None
-    is_list: bool = False
+    def open_part(part: object) -> Source:
+        if not isinstance(part, str | os.PathLike):
+            return _open_held(part)
+        if not Path(part).is_dir():
+            return _open_file(Path(part), layout, memory, expected)
+        files = files_in(Path(part))
+        parts = [(open_part(file), partition_cells(file.relative_to(part))) for file in files]
+        return joined_source(str(part), parts)
 
-    def open(self, table: object) -> Source:
-        """`table` as a source, which has no columns if it is an empty file."""
-        if not isinstance(table, list | tuple):
-            return self._open_one(table)
-        if all(isinstance(row, Mapping) for row in table):
-            return self._open_rows([dict(row) for row in table])
-        if all(isinstance(row, list | tuple) for row in table):
-            return self._open_rows(list(table))
-        return Parts("the list of parts", [(self._open_one(part), {}) for part in table])
+    if not isinstance(table, list | tuple):
+        source = open_part(table)
+    elif all(isinstance(row, Mapping) for row in table):
+        source = records.frame_source("the list", pd.DataFrame(map(dict, table), dtype=object))
+    elif all(isinstance(row, list | tuple) for row in table):
+        source = records.frame_source("the list", pd.DataFrame(list(table), dtype=object))
+    else:
+        source = joined_source("the list of parts", [(open_part(part), {}) for part in table])
+    source.skips_bad_rows = bool(layout.skip_bad_rows)
+    return source
 
-    def _open_rows(self, rows: list) -> Source:
-        return Frame("the list", pd.DataFrame(rows, dtype=object), self.layout.skip_bad_rows)
 
-    def _open_one(self, table: object) -> Source:
-        skips = self.layout.skip_bad_rows
-        if isinstance(table, str | os.PathLike):
-            path = Path(table)
-            return self._open_folder(path) if path.is_dir() else self._open_file(path)
-        if isinstance(table, pd.DataFrame):
-            return Frame("the DataFrame", table, skips)
-        if sparse.issparse(table):
-            return sparse_source(table, skips)
-        if is_held_table(table):
-            try:
-                return ArrowTable(
-                    "the table", pa.RecordBatchReader.from_stream(table).read_all(), skips
-                )
-            except pa.ArrowInvalid as error:
-                raise PaneError(f"Cannot read the table: {error}") from error
+def _open_held(table: object) -> Source:
+    if isinstance(table, pd.DataFrame):
+        return records.frame_source("the DataFrame", table)
+    if sparse.issparse(table):
+        return records.sparse_source(table)
+    if not is_held_table(table):
         raise PaneError(
             f"Cannot read a table from a value of type {type(table).__name__}. Give a path, a "
             "pandas, Polars or Arrow table, a SciPy sparse matrix, or a list of parts or of rows."
         )
-
-    def _open_folder(self, folder: Path) -> Source:
-        parts = [
-            (self._open_file(path), partition_cells(path.relative_to(folder)))
-            for path in files_in(folder)
-        ]
-        return Parts(str(folder), parts)
-
-    def _open_file(self, path: Path) -> Source:
-        label = str(path)
-        skips = self.layout.skip_bad_rows
-        content = read_bytes(path)
-        if is_workbook(content):
-            text = _sheet_as_text(label, content, self.layout.sheet)
-            return Delimited(label, text, replace(self._expectation(), separators=("\t",)), skips)
-        if self.layout.sheet is not None:
-            raise PaneError(f"--sheet is given, but {label} is not a workbook.")
-        if content.startswith(b"PAR1") and b"\0" in content:
-            return Parquet(label, content, skips)
-        if content.startswith(_OLD_WORKBOOK):
-            raise PaneError(f"{label} is an old or locked workbook. Save it as xlsx or CSV.")
-        text = self._as_utf8(label, content)
-        if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or re.match(rb'\s*\{\s*"', text):
-            return JsonLines(label, text, skips)
-        return Delimited(label, text, self._expectation(), skips)
-
-    def _as_utf8(self, label: str, content: bytes) -> bytes:
-        if self.other_encoding and not self.layout.encoding:
-            with suppress(PaneError):
-                return as_utf8(label, content, "utf-8")
-        return as_utf8(label, content, self.layout.encoding or self.other_encoding or "utf-8")
-
-    def _expectation(self) -> Expectation:
-        given = [getattr(self.layout, role) for role in ROLES if not self.layout.leaves_out(role)]
-        names = {
-            plain(name)
-            for name in (*given, *self.other_names)
-            if isinstance(name, str) and not name.isdecimal()
-        }
-        separators = tuple(mark for mark in SEPARATORS if mark != " " or not self.is_list)
-        if self.layout.separator:
-            separators = (_NAMED_SEPARATORS.get(self.layout.separator, self.layout.separator),)
-        return Expectation(
-            lambda cell: plain(cell) in names or bool(roles_of(cell)),
-            separators,
-            self.layout.header,
-            self.is_list,
-        )
-
-
-def _sheet_as_text(label: str, content: bytes, sheet: str | int | None) -> bytes:
-    """A sheet with tabs between its cells, since people lay it out as freely as a text file."""
     try:
-        sheets = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except MemoryError:
-        raise
-    except Exception as error:  # openpyxl lets the errors of its zip and XML parsers through
-        raise PaneError(f"Cannot read the workbook {label}: {error}") from error
-    by_position = dict(zip(map(str, range(1, len(sheets) + 1)), sheets.values(), strict=True))
-    filled = [cells for cells in sheets.values() if not cells.empty]
-    if sheet is None and len(filled) == 1:
-        cells = filled[0]
-    else:
-        cells = (by_position | sheets).get(str(sheet))
-    if cells is None:
-        listed = ", ".join(map(repr, sheets))
-        raise PaneError(f"{label} has the sheets {listed}. Name one that is filled, as --sheet.")
-    cells = cells.loc[:, (cells != "").any()]
-    return cells.to_csv(sep="\t", header=False, index=False, lineterminator="\n").encode()
+        return records.arrow_source("the table", pa.RecordBatchReader.from_stream(table).read_all())
+    except pa.ArrowInvalid as error:
+        raise PaneError(f"Cannot read the table: {error}") from error
+
+
+def _open_file(path: Path, layout: Layout, memory: Memory, expected: Expectation) -> Source:
+    label = str(path)
+    skips = bool(layout.skip_bad_rows)
+    content = read_bytes(path)
+    if is_workbook(content):
+        text, rounded = sheet_as_text(label, content, layout.sheet)
+        source = delimited_source(label, text, replace(expected, separators=("\t",)), skips)
+        source.rounded = rounded
+        return source
+    if layout.sheet is not None:
+        raise PaneError(f"--sheet is given, but {label} is not a workbook.")
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return records.parquet_source(label, content)
+    if content.startswith(_OLD_WORKBOOK):
+        raise PaneError(f"{label} is an old or locked workbook. Save it as xlsx or CSV.")
+    text = _as_utf8(label, content, layout.encoding, memory.encoding)
+    if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or re.match(rb'[\s[]*\{\s*"', text):
+        return records.json_source(label, text, skips)
+    return delimited_source(label, text, expected, skips)
+
+
+def _as_utf8(label: str, content: bytes, given: str | None, remembered: str | None) -> bytes:
+    if remembered and not given:
+        with suppress(PaneError):
+            return as_utf8(label, content, "utf-8")
+    return as_utf8(label, content, given or remembered or "utf-8")
+
+
+def _expectation(layout: Layout, memory: Memory, is_list: bool) -> Expectation:
+    given = [name for name in column_options(layout).values() if name.lower() != "none"]
+    others = [*given, *memory.columns.values(), *["id"] * is_list]
+    names = {plain(name) for name in others if not name.isdecimal()}
+    separators = tuple(mark for mark in SEPARATORS if mark != " " or not is_list)
+    if layout.separator:
+        separators = (_NAMED_SEPARATORS.get(layout.separator, layout.separator),)
+    return Expectation(
+        lambda cell: plain(cell) in names or bool(roles_of(cell)),
+        separators,
+        layout.header,
+        is_list,
+    )

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 from pyarrow import compute
 
-from recbole_pane.data.reading.events import word_value
+from recbole_pane.data.reading.looks import NO, YES, matches
 from recbole_pane.data.reading.source import Source
 from recbole_pane.errors import PaneError
 
@@ -13,8 +14,8 @@ LONGEST_ID = 1000
 _MOST_DIGITS = 18  # that always fit int64
 _LARGEST_NUMBER = float(np.finfo(np.float32).max)
 _LARGEST_COUNT = 1e18
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_GROUPED = r"^-?[1-9]\d{0,2}([.,]\d{3})+$"
+_PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_OTHER_MARK = {".": ",", ",": "."}
 _GAPS = ["", "NA", "N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
 
 
@@ -22,6 +23,16 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """`column` as text, which is empty for a gap."""
     text = column.cast(pa.string())
     return text.fill_null("") if text.null_count else text
+
+
+def cast_or_none(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray | None:
+    """`column` in the type `to`, if every cell fits it."""
+    try:
+        # Arrow is slow to fail, since it words a message for each cell.
+        column[:100].cast(to)
+        return column.cast(to)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
 
 
 def gaps(column: pa.ChunkedArray) -> np.ndarray:
@@ -58,8 +69,17 @@ def ids(source: Source, column: pa.ChunkedArray, name: str) -> pd.Categorical:
     if is_bad.any():
         why = f"is blank, or has a line break or over {LONGEST_ID} characters."
         source.reject(is_bad[codes], column, name, why)
+    if source.rounded:
+        why = "has lost digits, since a spreadsheet keeps 15. Store such ids as text."
+        source.reject(np.isin(names, list(source.rounded))[codes], column, name, why)
     categories = pd.Index(names.to_pandas(), dtype="str")
     return pd.Categorical.from_codes(codes, categories, validate=False)
+
+
+def id_texts(source: Source, column: pa.ChunkedArray, name: str) -> ExtensionArray:
+    """The same as plain text. pandas' own conversion makes a Python object for each row."""
+    categorical = ids(source, column, name)
+    return categorical.categories.array.take(categorical.codes)
 
 
 def _distinct_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -93,104 +113,84 @@ def _whole_floats(source: Source, column: pa.ChunkedArray, name: str) -> pa.Chun
     return pa.chunked_array([np.where(is_whole, floats, 0).astype(np.int64)])
 
 
-def decimal_mark(column: pa.ChunkedArray, given: str | None, remembered: str | None) -> str | None:
-    """The `given` mark, or the `remembered` one if the numbers of `column` read both ways."""
-    if given or not remembered or not pa.types.is_string(column.type):
-        return given
-    marked = column.filter(compute.match_substring_regex(column, "[.,]"))
-    is_ambiguous = compute.all(compute.match_substring_regex(marked, _GROUPED)).as_py()
-    return remembered if is_ambiguous else None
+def parse_numbers(
+    column: pa.ChunkedArray, given: str | None = None, remembered: str | None = None
+) -> tuple[np.ndarray, str | None]:
+    """`column` as float64, with NaN where a cell is not a number; and its decimal mark.
 
-
-def parse_numbers(column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
-    """`column` as float64, with NaN where a cell is not a number.
-
-    Without a `decimal` mark, a comma is a decimal one unless it may separate thousands.
+    The mark is the `given` one, or the one that the cells show, or the `remembered` one. With
+    none, a cell such as 1,234 is not a number.
     """
-    if decimal is None or not pa.types.is_string(column.type):
-        try:
-            return column.cast(pa.float64(), safe=False).to_numpy()
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            column = column.cast(pa.string())
+    if pa.types.is_timestamp(column.type):
+        column = column.cast(pa.string())
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy(), None
+    floats = None if (given or remembered) == "," else cast_or_none(column, pa.float64())
+    if floats is not None:
+        return floats.to_numpy(), given or remembered
     codes, text = distinct(column)
-    text = compute.utf8_trim_whitespace(text)
-    text = compute.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = _with_guessed_point(text) if decimal is None else _with_point(text, decimal)
-    is_number = compute.match_substring_regex(text, _NUMBER)
-    return compute.if_else(is_number, text, None).cast(pa.float64()).to_numpy(False)[codes]
+    text = compute.replace_substring(compute.utf8_trim_whitespace(text), "\N{MINUS SIGN}", "-")
+    shown = [mark for mark in ".," if _shows(text, mark)]
+    mark = given or (shown[0] if len(shown) == 1 else None if shown else remembered)
+    if mark:
+        ungrouped = compute.replace_substring(text, _OTHER_MARK[mark], "")
+        text = compute.if_else(matches(text, _grouped(mark)), ungrouped, text)
+        text = compute.if_else(compute.match_substring(text, _OTHER_MARK[mark]), None, text)
+    if mark or shown:
+        text = compute.replace_substring(text, ",", ".")
+    floats = compute.if_else(matches(text, _PLAIN_NUMBER), text, None).cast(pa.float64())
+    return floats.to_numpy(False)[codes], mark
 
 
-def _with_guessed_point(text: pa.Array) -> pa.Array:
-    with_comma = text.filter(compute.match_substring(text, ","))
-    may_be_thousands = compute.match_substring_regex(
-        with_comma, r"^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
-    )
-    if compute.all(may_be_thousands, min_count=0).as_py():
-        return text
-    return compute.replace_substring(text, ",", ".")
+def _grouped(mark: str) -> str:
+    """The pattern of a number with groups of thousands, where `mark` is the decimal one."""
+    return rf"[-+]?[1-9]\d{{0,2}}(\{_OTHER_MARK[mark]}\d{{3}})+(\{mark}\d+)?"
 
 
-def _with_point(text: pa.Array, decimal: str) -> pa.Array:
-    mark = "." if decimal == "," else ","
-    is_grouped = compute.match_substring_regex(
-        text, rf"^-?\d{{1,3}}(\{mark}\d{{3}})+(\{decimal}\d+)?$"
-    )
-    text = compute.if_else(is_grouped, compute.replace_substring(text, mark, ""), text)
-    text = compute.if_else(compute.match_substring(text, mark), None, text)
-    return compute.replace_substring(text, decimal, ".")
+def _shows(text: pa.Array, mark: str) -> bool:
+    """Whether some cell is a number only if `mark` is the decimal one."""
+    has_fraction = matches(text, rf"[-+]?[\d{_OTHER_MARK[mark]}]*\{mark}\d+([eE][-+]?\d+)?")
+    is_clear = compute.and_not(has_fraction, matches(text, _grouped(_OTHER_MARK[mark])))
+    return bool(compute.any(is_clear).as_py())
 
 
-def numbers(
-    source: Source, column: pa.ChunkedArray, name: str, decimal: str | None = None
-) -> np.ndarray:
-    """The numbers in `column`, the one called `name` of `source`, with the `decimal` mark."""
-    values = parse_numbers(column, decimal)
-    _reject_non_numbers(source, ~(np.abs(values) < _LARGEST_NUMBER), column, name, decimal)
-    return values
-
-
-def _reject_non_numbers(
-    source: Source, is_bad: np.ndarray, column: pa.ChunkedArray, name: str, decimal: str | None
+def reject_non_numbers(
+    source: Source, column: pa.ChunkedArray, name: str, numbers: np.ndarray, mark: str | None
 ) -> None:
-    if is_bad.any() and decimal is None:
-        is_grouped = compute.match_substring_regex(as_text(column), r"^-?[\d.]+,\d[\d.,]*$")
-        _ask_for_decimal(source, is_bad & is_grouped.to_numpy(), column, name)
+    """Reject the cells of `column`, called `name`, whose `numbers` with this `mark` are none."""
+    is_bad = ~(np.abs(numbers) < _LARGEST_NUMBER)
+    if is_bad.any() and mark is None:
+        _ask_for_decimal(source, is_bad, column, name, ".")
     source.reject(is_bad, column, name, "is not a number.")
 
 
 def _ask_for_decimal(
-    source: Source, is_ambiguous: np.ndarray, column: pa.ChunkedArray, name: str
+    source: Source, is_suspect: np.ndarray, column: pa.ChunkedArray, name: str, mark: str
 ) -> None:
+    is_ambiguous = is_suspect & matches(as_text(column), _grouped(mark)).to_numpy()
     if is_ambiguous.any():
         why = "reads in two ways. Say which mark is the decimal one, as --decimal=, or --decimal=."
         raise PaneError(source.describe(is_ambiguous, column, name, why))
 
 
-def counts(source: Source, column: pa.ChunkedArray, decimal: str | None) -> np.ndarray:
-    """The amounts in `column` of `source`, with the `decimal` mark. A gap counts as 1."""
-    amounts = np.where(gaps(column), 1.0, parse_numbers(column, decimal))
-    _reject_non_numbers(source, ~(np.abs(amounts) < _LARGEST_COUNT), column, "count", decimal)
+def counts(
+    source: Source, column: pa.ChunkedArray, given: str | None, remembered: str | None
+) -> tuple[np.ndarray, str | None]:
+    """The amounts in `column` of `source`, with 1 for a gap. The rest is as for `parse_numbers`."""
+    amounts, mark = parse_numbers(column, given, remembered)
+    amounts = np.where(gaps(column), 1.0, amounts)
+    reject_non_numbers(source, column, "count", amounts, mark)
+    source.reject(np.abs(amounts) > _LARGEST_COUNT, column, "count", "is too large.")
     has_fraction = np.floor(amounts) < amounts
-    if decimal is None and pa.types.is_string(column.type) and has_fraction.any():
-        # Unlike a rating, an amount written 1.234 may well be over a thousand.
-        is_grouped = compute.match_substring_regex(as_text(column), _GROUPED).to_numpy()
-        if is_grouped[has_fraction].all():
-            _ask_for_decimal(source, is_grouped, column, "count")
-    return amounts
+    # Unlike a rating, an amount written 1.234 may well be over a thousand.
+    is_unclear = mark is None and pa.types.is_string(column.type) and has_fraction.any()
+    if is_unclear and not _shows(column.unique(), "."):
+        _ask_for_decimal(source, has_fraction, column, "count", ",")
+    return amounts, mark
 
 
-def ratings(
-    source: Source, column: pa.ChunkedArray, decimal: str | None
-) -> tuple[np.ndarray, bool]:
-    """The ratings in `column` of `source`, and whether they were words: 1 for like, −1 for dislike.
-
-    Numbers are read with the `decimal` mark.
-    """
-    first = [word_value(cell) for cell in as_text(column[:100]).to_pylist() if cell]
-    if 2 * first.count(None) > len(first) or not first:
-        return numbers(source, column, "rating", decimal), False
-    codes, words = distinct(as_text(column))
-    values = np.array([word_value(word) for word in words.to_pylist()], dtype=float)[codes]
-    why = "is not a word such as like, neutral or dislike. Other words need --events."
-    source.reject(np.isnan(values), column, "rating", why)
-    return values, True
+def flags(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells of `column` say 1 or yes, and which are filled but say neither that nor no."""
+    codes, cells = distinct(as_text(column))
+    is_set = matches(cells, YES).to_numpy(False)[codes]
+    return is_set, ~is_set & ~matches(cells, NO).to_numpy(False)[codes] & ~gaps(column)
