@@ -54,6 +54,7 @@ class _Operations(TorchDispatchMode):
 
     allows_host = True
     allows_waits = True
+    n_operations = 0
 
     @contextmanager
     def without_host(self, allows_waits=False):
@@ -74,6 +75,7 @@ class _Operations(TorchDispatchMode):
         ends_on_device = bool(on_device) if target is None else target == DEVICE
         if not (on_device or ends_on_device):
             return operation(*args, **kwargs)
+        self.n_operations += 1
         if on_device and on_host and operation not in _COPIES:
             raise DeviceFaultError(f"{operation} mixes devices.")
         if not self.allows_host and (on_host or not ends_on_device or operation in _READS):

@@ -1,6 +1,9 @@
 import asyncio
 import json
+import signal
+import socket
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +17,8 @@ from helpers import start
 
 import recbole_pane
 from recbole_pane import Recommender
+from recbole_pane.ranking.pane_scorer import PaneScorer
+from recbole_pane.serving.http import app
 from recbole_pane.serving.http.app import create_app
 from recbole_pane.serving.http.batching import Batcher
 from recbole_pane.serving.http.live_model import LiveModel
@@ -96,7 +101,11 @@ def test_warnings_and_missing_titles_reach_the_caller(client):
         ({"users": "u1", "titles": "r.csv"}, 422, "titles"),
         ({"users": "u1", "deny": "r.csv"}, 400, "matches no item"),
         ({"users": "u1", "deny": ["i1"] * 200_000}, 413, "1,048,576 bytes"),
-        ({"history": [HISTORY[0] | {"user": n} for n in range(1001)]}, 413, "1,000 users"),
+        (
+            {"allow": {str(n): ["i1"] for n in range(1001)}, "unknown": "popular"},
+            413,
+            "1,000 lists",
+        ),
     ],
 )
 def test_a_bad_request_gets_its_cause(client, ratings, body, status, cause):
@@ -148,3 +157,72 @@ def test_a_model_is_replaced_under_load_with_no_failure(model_file, ratings):
         for served in (Recommender.load(model_file, "cpu"), other)
     )
     assert answers | {round(last, 4)} == {old, new}
+
+
+@pytest.mark.parametrize("route", ["recommend", "predict"])
+def test_a_history_of_too_many_users_is_refused_before_the_work(client, monkeypatch, route):
+    monkeypatch.setattr(PaneScorer, "for_histories", lambda *_: pytest.fail("It began."))
+    body = {"history": [HISTORY[0] | {"user": n} for n in range(1001)]}
+    body |= {"pairs": [[1, "i1"]]} if route == "predict" else {}
+    reply = client.post(f"/{route}", json=body)
+    assert reply.status_code == 413
+    assert "1,000 users" in reply.json()["detail"]
+
+
+@pytest.mark.parametrize("text", ["a\udc80", "a" * 300_000], ids=["surrogate", "long"])
+def test_text_that_cannot_be_answered_is_refused_wherever_it_is(client, text):
+    headers = {"content-type": "application/json"}
+    for body in (
+        {"titles": {"i1": text}},
+        {"titles": {text: "Up"}},
+        {"deny": {text: ["i1"]}},
+        {"allow": [text]},
+        {"candidates": [[text, "i1"]]},
+        {"history": [HISTORY[0] | {"user": text}]},
+        {"history": [HISTORY[0] | {text: 1}]},
+        {"history": HISTORY, "user": text},
+        {text: 1},
+    ):
+        content = json.dumps({"users": "u1", **body})
+        reply = client.post("/recommend", content=content, headers=headers)
+        assert reply.status_code == 422
+        assert len(reply.content) < 2000
+
+
+def test_a_body_that_stalls_is_given_up(model_file, monkeypatch):
+    monkeypatch.setattr(app, "_SECONDS_OF_SILENCE", 0.05)
+
+    async def half_a_body():
+        yield b'{"users": '
+        await asyncio.Event().wait()
+
+    async def ask():
+        transport = httpx.ASGITransport(create_app(LiveModel(model_file, "cpu")))
+        async with httpx.AsyncClient(transport=transport, base_url="http://test") as client:
+            return await client.post("/recommend", content=half_a_body())
+
+    assert asyncio.run(ask()).status_code == 408
+
+
+def test_a_stalled_client_does_not_keep_the_server_from_stopping(model_file):
+    code = f"""
+import sys
+from recbole_pane.cli.main import main
+from recbole_pane.serving.http import server
+server._SECONDS_TO_FINISH = 0.1
+sys.exit(main(["serve", {str(model_file)!r}, "--port=0", "--device=cpu"]))
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            port = next(line for line in server.stderr if "Serving on" in line).split(":")[-1]
+            with socket.create_connection(("127.0.0.1", int(port))) as stalled:
+                head = "Host: test\r\nExpect: 100-continue\r\nContent-Length: 99"
+                stalled.sendall(f"POST /recommend HTTP/1.1\r\n{head}\r\n\r\n".encode())
+                assert b"100 Continue" in stalled.recv(99)
+                server.terminate()
+                assert server.wait(20) == 128 + signal.SIGTERM
+                assert "Traceback" not in server.stderr.read()
+        finally:
+            server.kill()

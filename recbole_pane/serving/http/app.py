@@ -185,7 +185,7 @@ class _BodyLimit:
             try:
                 async with asyncio.timeout(_SECONDS_OF_SILENCE):
                     message = await receive()
-            except TimeoutError:
+            except (TimeoutError, asyncio.CancelledError):  # the latter as the server stops
                 raise HTTPException(408, "The body stopped arriving.") from None
             n_bytes += len(message.get("body", b""))
             if n_bytes > MOST_BYTES:
