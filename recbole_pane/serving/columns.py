@@ -72,7 +72,8 @@ def read_item_titles(model: ServedModel, options: Options) -> ExtensionArray | N
     given = options.get("titles")
     if given is None:
         return None
-    titles = read_titles(given, options["layout"].encoding, options["layout"].title)
+    layout = options["layout"]
+    titles = read_titles(given, layout.encoding, layout.title, model.contents.get("reading"))
     ids = titles.index.tolist()
     numbers = model.item_ids.numbers(ids)
     if ids and not numbers.any():

@@ -104,12 +104,14 @@ def _read(
     if given is None:
         return None
     encoding = options["layout"].encoding
+    remembered = model.contents.get("reading")
     if name == "candidates" and not isinstance(given, Mapping):
         layout = Layout(encoding=encoding) if "history" in options else options["layout"]
-        frame = read_pairs(given, replace(layout, title=None))  # type: ignore[arg-type]
+        frame = read_pairs(given, replace(layout, title=None), remembered)  # type: ignore[arg-type]
         warn_of_skipped_rows(frame.attrs["notes"])
     else:
-        frame = read_items([given] if isinstance(given, str) else given, encoding)
+        listed = [given] if isinstance(given, str) else given
+        frame = read_items(listed, encoding, remembered, model.user_ids)
     if frame.empty and isinstance(given, os.PathLike):
         raise PaneError(f"{given} lists no item. If that is meant, leave out --{name}.")
     items = item_numbers(model, name, frame["item_id"], must_match(given))

@@ -45,6 +45,8 @@ class NewRatings:
             remembered=model.contents.get("reading"),
             one_user=one_user or unused_id(model),
         )
+        if ratings.frame.empty:
+            raise PaneError(" ".join(ratings.notes))
         warn_of_skipped_rows(ratings.notes)
         read = replace(ratings, declared=thresholds_for(model, ratings)).data
         item_texts = read.items.text_array.to_pylist()[1:]

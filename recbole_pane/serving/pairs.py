@@ -32,7 +32,8 @@ def score_pairs(
     model: ServedModel, pairs: Table, options: Options, most_users: int | None = None
 ) -> Columns:
     """The answer of `Recommender.predict`. `most_users` is the most that a history may hold."""
-    asked = read_pairs(pairs, pair_layout(options["layout"], "history" in options))
+    layout = pair_layout(options["layout"], "history" in options)
+    asked = read_pairs(pairs, layout, model.contents.get("reading"))
     warn_of_skipped_rows(asked.attrs["notes"])
     items = item_numbers(model, "pairs", asked["item_id"], not isinstance(pairs, list))
     positions, user_ids = pd.factorize(asked["user_id"])

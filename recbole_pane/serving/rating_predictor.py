@@ -151,6 +151,8 @@ class RatingPredictor:
             # A history that stands alone may be of other data, whose files owe nothing to ours.
             remembered = self._contents.get("reading") if extend else None
             read = read_ratings(history, layout, remembered=remembered)
+            if read.frame.empty:
+                raise PaneError(" ".join(read.notes))
             warn_of_skipped_rows(read.notes)
             given = _as_table(read.data)
             stretch, shift = self._scale_of(given["rating"].to_numpy(np.float32), scale, extend)

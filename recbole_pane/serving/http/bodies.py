@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from recbole_pane.data.reading.options import FILE_OPTIONS, OPTIONS
 from recbole_pane.serving.options import (
     Form,
     HistoryOptions,
@@ -57,25 +58,15 @@ def _body_of(*declarations: type) -> type[Body]:
     return create_model("Options", __base__=Body, **fields)
 
 
-class Reading(Body):
-    """The reader's options that mean something for rows of JSON."""
-
-    user: str | None = None
-    item: str | None = None
-    rating: str | None = None
-    time: str | None = None
-    event: str | None = None
-    count: str | None = None
-    events: dict[str, str] | str | None = None
-    preset: str | None = None
-    date_format: str | None = None
-    unrated: float | Literal["none"] | None = None
-    like_threshold: float | None = None
-    dislike_threshold: float | None = None
-    skip_bad_rows: bool | None = None
+_READING: dict[str, Any] = {
+    name: (kind, Field(None, description=help_text))
+    for name, (kind, help_text) in OPTIONS.items()
+    if name not in (*FILE_OPTIONS, "title")
+}
+Reading = create_model("Reading", __base__=Body, **_READING)
 
 
-class RecommendBody(_body_of(RecommendOptions), Reading):  # type: ignore[misc]
+class RecommendBody(_body_of(RecommendOptions), Reading):  # type: ignore[misc, valid-type]
     """Needs users, a history, candidates, or an allow list of each user's own."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"users": ["196"], "k": 5}]})
@@ -84,13 +75,13 @@ class RecommendBody(_body_of(RecommendOptions), Reading):  # type: ignore[misc]
     k: Length = 10
 
 
-class PredictBody(_body_of(HistoryOptions, PredictOptions), Reading):  # type: ignore[misc]
+class PredictBody(_body_of(HistoryOptions, PredictOptions), Reading):  # type: ignore[misc, valid-type]
     model_config = ConfigDict(json_schema_extra={"examples": [{"pairs": [["196", "50"]]}]})
 
     pairs: Rows | Pairs
 
 
-class SimilarBody(_body_of(SimilarOptions)):  # type: ignore[misc]
+class SimilarBody(_body_of(SimilarOptions)):  # type: ignore[misc, valid-type]
     model_config = ConfigDict(json_schema_extra={"examples": [{"to": ["50"], "k": 5}]})
 
     to: Ids
