@@ -9,14 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.events import Standing, standing_of
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.overlap import with_newer
 from recbole_pane.data.signs import Thresholds
-
-Catalogue = Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +122,7 @@ class Dataset:
             "thresholds": self.thresholds and asdict(self.thresholds),
             "events": self.events.columns(),
             "standing": self.standing._asdict(),
+            "catalogue": None if self.catalogue is None else self.catalogue.state(),
         }
 
     @classmethod
@@ -132,7 +132,9 @@ class Dataset:
             Ids(state[f"{side}s"], state["id_types"][side]) for side in ("user", "item")
         )
         thresholds = state["thresholds"] and Thresholds(**state["thresholds"])
-        data = cls(users, items, Interactions(**state["events"]), thresholds)
+        stored = state.get("catalogue")
+        catalogue = None if stored is None else Catalogue.from_state(stored)
+        data = cls(users, items, Interactions(**state["events"]), thresholds, catalogue)
         return data._knowing(Standing(**state["standing"]))
 
     def _knowing(self, standing: Standing) -> "Dataset":

@@ -73,6 +73,11 @@ def choose_separator(text: str, expected: Expectation) -> str:
     for mark, records in samples.items():
         if _named_row(records, expected) is not None:
             return mark
+    if expected.is_list:
+        # One known name shows the separator, where the other columns' cells hold marks too.
+        for mark, records in samples.items():
+            if len(records[0].cells) > 1 and _count_names(records[0].cells, expected):
+                return mark
     usable = [mark for mark, records in samples.items() if _usual_width(records) > 1]
     return max(usable, key=lambda mark: _merit(mark, samples[mark], usable), default=NO_SEPARATOR)
 

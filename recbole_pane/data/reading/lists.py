@@ -22,6 +22,7 @@ IdList = Table | Iterable[object] | int | float
 _HEADER_LINES = 20
 # Unlike "book" or "game", these are nobody's id.
 _SURE_NAMES = ("item", "items", "user", "users", "username", "sku", "asin", "parentasin", "isbn")
+_SECOND_IDS = ("username", "sku", "asin", "parentasin", "isbn")  # beside which "id" may be meant
 _OF_PEOPLE = re.compile("user|client|customer|member|account|mail|buyer|shopper|person|profile")
 _OF_ITEMS = re.compile("price|cost|stock|year|rank|position|genre|categor|brand|reason|availab")
 
@@ -93,8 +94,10 @@ def take_ids(columns: Columns, memory: Memory, role: str, may_be_id: bool = True
     columns.take_named(role, [f"{role}_id", role])
     free = columns.free()
     named = [position for position, name in free.items() if roles_of(name) == {role}]
+    # These more often describe an item than name it, so they come last.
+    named = [position for position in named if not plain(free[position]).startswith("artist")]
     rivals = [position for position in named if plain(free[position]).endswith("id")] or named
-    if may_be_id and all(plain(free[position]).endswith("name") for position in rivals):
+    if may_be_id and all(plain(free[position]) in _SECOND_IDS for position in rivals):
         rivals += [position for position, name in free.items() if plain(name) == "id"]
     if columns.is_open(role) and len(rivals) > 1:
         raise PaneError(
@@ -204,7 +207,7 @@ def locate_items(table: Table, layout: Layout, memory: Memory) -> Columns:
     if is_pair and "title" not in columns and plain(columns.source.names[0]) == "id":
         columns.take_next("item")
     take_ids(columns, memory, "item")
-    if is_pair or not columns.are_named:
+    if (is_pair and 0 in columns.free()) or not columns.are_named:
         columns.take_next("item")
     columns.require("item", "Give it a header that names one item_id.")
     return columns
@@ -231,17 +234,18 @@ def read_titles(
         texts = ["" if pd.isna(text) is True else str(text) for _, text in given.items()]
     else:
         columns = locate_items(given, Layout(title=title, encoding=encoding), Memory.of(remembered))
-        _take_unnamed_title(columns)
+        take_unnamed_title(columns)
+        columns.require("title")
         items = values.id_texts(columns.source, columns["item"], "item")
         texts = values.as_text(columns["title"]).to_pandas().array
     titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
     return titles[~titles.index.duplicated()]
 
 
-def _take_unnamed_title(columns: Columns) -> None:
+def take_unnamed_title(columns: Columns) -> None:
+    """Take the next of `columns` for titles, given two signs of three that it holds them."""
     free = list(columns.free())
     if free and columns.is_open("title"):
         are_words = looks.share(columns.cells(free[0]), looks.NUMBER) < 1
         if sum((len(free) == 1, not columns.are_named, are_words)) > 1:
             columns.take_next("title")
-    columns.require("title")

@@ -1,0 +1,172 @@
+"""What is known of the items, whether or not anybody has rated them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recbole_pane.data.ids import Ids
+from recbole_pane.data.reading.item_columns import ItemColumn, Kind
+from recbole_pane.errors import PaneError, suggestion
+
+_USUAL_FEATURES = ("text", "category", "vector")
+_PLAIN_TYPES = {"text": pa.string(), "number": pa.float64(), "flag": pa.bool_()}
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """A table of items.
+
+    Attributes:
+        ids: Each item once. Number 0 is padding, so number n has row n − 1.
+        table: A column for each of `kinds`, with null for a blank. Text is string, a category
+            list<string>, a number float64, a flag bool, and a vector a fixed list of float32.
+        kinds: What each column holds.
+        title: The column of titles.
+        named_features: The features, if the user has named them.
+        notes: What was skipped in reading the table.
+        as_read: A table's own cells, until it is stored, in case it updates one of other kinds.
+    """
+
+    ids: Ids
+    table: pa.Table
+    kinds: dict[str, Kind]
+    title: str | None = None
+    named_features: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+    as_read: dict[str, ItemColumn] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.ids) - 1
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that describe an item to a model."""
+        if self.named_features is not None:
+            return self.named_features
+        return [name for name, kind in self.kinds.items() if kind in _USUAL_FEATURES]
+
+    def with_features(self, names: str | Sequence[str] | None) -> "Catalogue":
+        """With exactly these `names` as its features. None changes nothing."""
+        if names is None:
+            return self
+        listed = list(map(str, names)) if isinstance(names, list | tuple) else [str(names)]
+        for name in listed:
+            if name not in self.kinds:
+                raise PaneError(
+                    f"--features names {name!r}, which the items lack."
+                    f"{suggestion(name, self.kinds)} Their columns are {list(self.kinds)[:30]}."
+                )
+        return replace(self, named_features=list(dict.fromkeys(listed)))
+
+    def rows_of(self, item_ids: Ids) -> np.ndarray:
+        """The row of each number of `item_ids`, or −1 for the padding and for an unlisted item."""
+        return np.append(0, self.ids.numbers(item_ids.text_array.to_pylist()[1:])) - 1
+
+    def updated(self, newer: "Catalogue") -> "Catalogue":
+        """With the cells of `newer` in place of these, and its new items and columns after them."""
+        ids, numbers = self.ids.extended(newer.ids)
+        n_items = len(ids) - 1
+        # A column that is still blank has shown no kind.
+        settled = {name for name in self.kinds if self.table[name].null_count < len(self)}
+        kinds = self.kinds | {
+            name: newer.kinds[name] for name in newer.kinds if name not in settled
+        }
+        columns = {}
+        for name, kind in kinds.items():
+            pieces = [newer._as_kind(name, kind)] if name in newer.kinds else []
+            places = np.full(n_items, -1)
+            if name in settled or not pieces:
+                pieces.insert(0, self.table[name].combine_chunks())
+                places[: len(self)] = np.arange(len(self))
+            if name in newer.kinds:
+                places[numbers[1:] - 1] = sum(map(len, pieces[:-1])) + np.arange(len(newer))
+            columns[name] = _joined(name, pieces).take(pa.array(places, mask=places < 0))
+        title = self.title or newer.title
+        features = self.named_features if newer.named_features is None else newer.named_features
+        return Catalogue(ids, pa.table(columns), kinds, title, features, newer.notes)
+
+    def _as_kind(self, name: str, kind: Kind) -> pa.Array:
+        cells = self.table[name].combine_chunks()
+        if kind == self.kinds[name]:
+            return cells
+        column = self.as_read.get(name) or ItemColumn(name, cells, self.ids.text_array[1:])
+        return column.as_kind(kind)
+
+    def account(self) -> list[str]:
+        """Lines that tell the user what was understood."""
+        columns = ", ".join(f"{name!r} ({kind})" for name, kind in self.kinds.items())
+        return [
+            *self.notes,
+            f"Catalogue: {len(self):,} items, with {columns or 'no other column'}.",
+            f"Features: {', '.join(map(repr, self.features)) or 'none'}.",
+        ]
+
+    def state(self) -> dict[str, Any]:
+        """Its part of a model file."""
+        return {
+            "ids": self.ids.text_array,
+            "id_type": self.ids.kind,
+            "kinds": self.kinds,
+            "title": self.title,
+            "named_features": self.named_features,
+            "columns": {
+                name: _stored(self.table[name].combine_chunks(), kind)
+                for name, kind in self.kinds.items()
+            },
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Catalogue":
+        """From its `state` in a model file."""
+        try:
+            ids = Ids(state["ids"], state["id_type"])
+            kinds = state["kinds"]
+            columns = {name: _restored(state["columns"][name], kinds[name]) for name in kinds}
+            table = pa.table(columns)
+            table.validate(full=True)
+            if kinds and len(table) != len(ids) - 1:
+                raise ValueError("the rows do not fit the ids")
+        except (pa.ArrowException, LookupError, TypeError, ValueError, AttributeError) as error:
+            raise PaneError("The model's catalogue is damaged.") from error
+        return cls(ids, table, kinds, state["title"]).with_features(state["named_features"])
+
+
+def _joined(name: str, pieces: list[pa.Array]) -> pa.Array:
+    stored, newer = pieces[0].type, pieces[-1].type
+    if pieces[-1].null_count == len(pieces[-1]):
+        pieces = [*pieces[:-1], pa.nulls(len(pieces[-1]), stored)]
+    elif stored != newer:
+        raise PaneError(
+            f"The vectors in {name!r} have {newer.list_size} numbers, but the model's have "
+            f"{stored.list_size}."
+        )
+    return pa.concat_arrays(pieces)
+
+
+def _stored(column: pa.Array, kind: Kind) -> dict[str, object]:
+    """The filled cells of `column` as texts and arrays, and where they belong."""
+    filled = column.drop_null()
+    stored: dict[str, object] = {"is_filled": column.is_valid().to_numpy(False)}
+    if kind == "category":
+        sizes = filled.value_lengths().to_numpy()
+        return stored | {"values": filled.flatten(), "sizes": sizes}
+    if kind == "vector":
+        return stored | {"values": filled.flatten().to_numpy().reshape(-1, column.type.list_size)}
+    return stored | {"values": filled if kind == "text" else filled.to_numpy(False)}
+
+
+def _restored(stored: Mapping[str, Any], kind: Kind) -> pa.Array:
+    values = stored["values"]
+    if kind == "category":
+        offsets = np.append(0, stored["sizes"].cumsum())
+        filled = pa.ListArray.from_arrays(offsets, values.cast(pa.string()))
+        filled.validate(full=True)
+    elif kind == "vector":
+        filled = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+    else:
+        filled = pa.array(values).cast(_PLAIN_TYPES[kind])
+    is_filled = stored["is_filled"]
+    return filled.take(pa.array(is_filled.cumsum() - 1, mask=~is_filled))
