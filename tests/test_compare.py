@@ -337,6 +337,14 @@ def test_trials_search_neither_a_size_nor_an_unused_learning_rate(toy, model):
     assert not space.keys() & {"learning_rate", "embedding_size"}
 
 
+@pytest.mark.parametrize(
+    "model", ["LightGCN", "SGL", "NCL", "NGCF", "BPR", "SiReN", "LRGCCF", "SGCN", "IGMC", "NeuMF"]
+)
+def test_every_search_includes_an_l2_penalty(toy, model):
+    space = equal_sweep(new_job(model, "toy", None, toy), 2).space
+    assert space.keys() & {"reg_weight", "weight_decay"}
+
+
 def test_a_damaged_run_and_changed_code_are_run_again(toy, started, monkeypatch):
     def n_trained():
         recbole_pane.compare(["Pop"], "toy", "out", **toy)

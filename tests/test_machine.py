@@ -15,11 +15,13 @@ from helpers import python
 
 from recbole_pane import PaneError
 from recbole_pane.data import download
+from recbole_pane.experiments.tune import cluster
 from recbole_pane.nn.precision import product_dtype
 from recbole_pane.nn.sparse import triton_support
 from recbole_pane.output.files import write_text
 from recbole_pane.system import machine
 from recbole_pane.training import workers
+from recbole_pane.training.config import build_config
 
 CPU = torch.device("cpu")
 V2 = "30 1 0:26 {root} {tree} rw shared:4 - cgroup2 cgroup2 rw"
@@ -175,6 +177,7 @@ def test_a_failing_nccl_rank_does_not_wait_for_the_others(monkeypatch, fails):
     distributed = torch.distributed
     monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setattr(distributed, "is_torchelastic_launched", lambda: True)
+    monkeypatch.setattr(distributed, "is_nccl_available", lambda: True)
     monkeypatch.setattr(distributed, "init_process_group", Mock())
     monkeypatch.setattr(distributed, "is_initialized", lambda: not endings)
     monkeypatch.setattr(distributed, "destroy_process_group", lambda: endings.append("wait"))
@@ -231,3 +234,37 @@ def test_a_processor_that_is_held_to_avx2_trains_in_float32(monkeypatch):
     for capability, dtype in (("AVX512", torch.bfloat16), ("AVX2", torch.float32)):
         monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", Mock(return_value=capability))
         assert product_dtype("auto", CPU) == dtype
+
+
+@pytest.fixture
+def old_first_gpu(monkeypatch):
+    """GPU 0 is too old for this PyTorch, and GPUs 1 and 2 are fine."""
+    mock_gpu(monkeypatch, None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "set_device", Mock())
+    monkeypatch.setattr(
+        torch.cuda, "get_device_capability", lambda gpu: (8, 0) if gpu.index else (5, 0)
+    )
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+def test_runs_and_ray_pass_over_an_unsupported_gpu(old_first_gpu):
+    assert build_config("BPR", "toy", None, {})["device"] == torch.device("cuda", 1)
+    assert build_config("BPR", "toy", None, {"gpu_id": 2})["device"] == torch.device("cuda", 2)
+    with pytest.raises(PaneError, match="does not support"):
+        build_config("BPR", "toy", None, {"gpu_id": 0})
+    assert cluster._devices(None) == ["1", "2"]
+
+
+@pytest.mark.parametrize(("has_nccl", "backend"), [(True, "nccl"), (False, "gloo")])
+def test_workers_take_supported_gpus_and_a_backend_that_is_there(
+    old_first_gpu, monkeypatch, has_nccl, backend
+):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setattr(torch.distributed, "is_torchelastic_launched", lambda: True)
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    monkeypatch.setattr(torch.distributed, "init_process_group", Mock())
+    job = Mock()
+    workers.Workers().run(job, "BPR", "toy", None, {})
+    assert torch.distributed.init_process_group.call_args.args == (backend,)
+    assert job.call_args.args[3] == {"gpu_id": 2}

@@ -94,10 +94,12 @@ def as_sparse(adjacency):
     [
         ("LightGCN", {"reg_weight": 0.1}),
         ("LightGCN", {"reg_weight": 0.1, "require_pow": False}),
-        *[("SGL", {"type": kind}) for kind in ("ED", "ND", "RW")],
+        *[("SGL", {"type": kind, "require_pow": False}) for kind in ("ED", "ND", "RW")],
         (
             "NCL",
             {
+                "require_pow": False,
+                "reg_weight": 0.1,
                 "warm_up_step": 0,
                 "num_clusters": 7,
                 "ssl_reg": 1e-3,
@@ -128,6 +130,18 @@ def test_loss_and_gradients_match_the_stock_class(toy, device, model, own):
     assert_close(*losses)
     for mine, theirs in zip(ours.parameters(), stock.parameters(), strict=True):
         assert_close(mine.grad, theirs.grad)
+
+
+@pytest.mark.parametrize(("name", "is_summed"), [("SGL", True), ("NCL", False)])
+def test_the_squared_penalty_is_on_the_scale_of_the_bpr_loss(toy, name, is_summed):
+    trainer, loaders = prepare(toy, name, reg_weight=0.5)
+    model, batch = trainer.model, next(iter(loaders.train))
+    penalised = model.calculate_loss(batch)
+    plain = prepare(toy, name, reg_weight=0)[0].model.calculate_loss(batch)
+    halves = sum(
+        rows.square().sum(1) / 2 for rows in model.triples(model.get_ego_embeddings(), batch)
+    )
+    assert_close(penalised - plain, 0.5 * (halves.sum() if is_summed else halves.mean()), 1e-3)
 
 
 @pytest.mark.parametrize("kind", ["ED", "ND", "RW"])

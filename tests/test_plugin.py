@@ -1,6 +1,7 @@
 """RecBole's own functions after the import, and the fault behind each repair."""
 
 import io
+import logging
 import os
 import pickle
 import threading
@@ -84,6 +85,15 @@ def test_a_stock_model_gets_the_signed_protocol_on_request(toy):
         "test_result"
     ]
     assert result == pytest.approx(recbole_pane.run("Pop", "toy", **toy)["test_result"], abs=1.1e-4)
+
+
+@pytest.mark.parametrize(
+    ("model", "protocol"), [("EASE", "RecBole's stock"), ("PANEGNN", "signed")]
+)
+def test_recboles_run_names_its_protocol(toy, caplog, model, protocol):
+    with caplog.at_level(logging.INFO):
+        run_recbole(model, "toy", config_dict=toy | {"eval_step": 1})
+    assert caplog.text.count("Protocol: ") == caplog.text.count(f"Protocol: {protocol}") == 1
 
 
 def test_a_sequential_model_runs_through_our_command(toy):

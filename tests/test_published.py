@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from recbole.data.dataset import Dataset
 
 import recbole_pane
 from recbole_pane import PaneError
@@ -18,14 +19,17 @@ PARTS = ["train", "valid", "test"]
 
 @pytest.fixture
 def served(monkeypatch):
-    """A loopback server's files, by folder and name. One that ends in … is cut short."""
+    """A loopback server's files, by folder and name. One that ends in … is cut short.
+
+    It refuses every archive, as RecBole's host does.
+    """
     files = {}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             text = files.get("/".join(self.path.split("/")[-2:]))
             if text is None:
-                return self.send_error(404)
+                return self.send_error(403 if self.path.endswith(".zip") else 404)
             self.send_response(200)
             self.send_header("Content-Length", str(len(text.encode())))
             self.end_headers()
@@ -110,3 +114,42 @@ def test_a_folder_that_is_there_is_never_changed(epinions):
     with pytest.raises(PaneError, match="already there"):
         fetch_dataset("epinions", "data")
     assert (folder / "epinions.test.inter").read_text() == "mine"
+
+
+def test_an_empty_folder_is_filled_where_nothing_can_be_renamed_onto_one(epinions, monkeypatch):
+    rename = Path.rename
+
+    def as_on_windows(path, target):
+        if Path(target).exists():
+            raise FileExistsError(target)
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", as_on_windows)
+    Path("data/epinions").mkdir(parents=True)
+    assert rows(fetch_dataset("epinions", "data"), "test")
+
+
+@pytest.fixture
+def refusing_host(served, monkeypatch):
+    monkeypatch.setattr(Dataset, "_get_download_url", lambda *_, **__: f"{published._HOST}/a.zip")
+
+
+def test_ml_1m_comes_from_the_folds_if_recboles_host_refuses(
+    refusing_host, served, table, monkeypatch, caplog
+):
+    for fold in range(5):
+        name = f"ml-1m/test_1m{fold + 1}.dat"
+        served[name] = table[fold::5].to_csv(header=False, index=False)
+        checksum = hashlib.sha256(served[name].encode()).hexdigest()
+        monkeypatch.setitem(published._SHA256, name, checksum)
+    assert recbole_pane.run("Pop", "ml-1m", use_gpu=False)["test_result"]["hit@10"] > 0
+    assert "no times" in caplog.text
+    written = pd.read_csv("dataset/ml-1m/ml-1m.inter", sep="\t")
+    assert sorted(written.to_numpy().tolist()) == sorted(table.to_numpy().tolist())
+
+
+def test_another_refused_data_set_gets_advice_that_can_help(refusing_host):
+    with pytest.raises(PaneError, match=r"403.*RecSysDatasets.*recbole-pane import") as caught:
+        recbole_pane.run("Pop", "pinterest", use_gpu=False)
+    assert "again" not in str(caught.value)
+    assert not list(Path("dataset").iterdir())

@@ -5,10 +5,13 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from logging import getLogger
 from pathlib import Path
 from typing import IO
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from tqdm import tqdm
@@ -19,6 +22,31 @@ logger = getLogger(__name__)
 
 _TIMEOUT_SECONDS = 60
 _LARGE_BYTES = 10**9
+_REFUSALS = (401, 403, 404, 410)
+_OTHER_COPIES = "https://github.com/RUCAIBox/RecSysDatasets"
+
+
+class RefusedDownloadError(PaneError):
+    """The host has answered that it will not send the file, so trying again cannot help."""
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A draft for the block to fill, which then becomes `folder`, unless that has files by then."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
+        draft = Path(scratch, folder.name)
+        draft.mkdir()
+        yield draft
+        # Windows renames onto no folder, not even an empty one.
+        with suppress(OSError):
+            folder.rmdir()
+        try:
+            draft.rename(folder)
+        except OSError:
+            # Another worker of the same run may have finished first.
+            if not folder.is_dir():
+                raise
 
 
 def download_dataset(url: str, folder: Path, name: str) -> None:
@@ -26,26 +54,25 @@ def download_dataset(url: str, folder: Path, name: str) -> None:
 
     Over 1 GB, a user at a terminal is asked first.
     """
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{name}-") as scratch:
-        extracted = Path(scratch, "extracted")
+    with new_folder(folder) as draft, tempfile.TemporaryDirectory(dir=draft.parent) as extracted:
         try:
-            with tempfile.TemporaryFile(dir=scratch) as archive:
+            with tempfile.TemporaryFile(dir=draft.parent) as archive:
                 _fetch(url, name, archive)
                 # Each member's checksum is verified as it is unpacked.
                 zipfile.ZipFile(archive).extractall(extracted)
         except (OSError, HTTPException, zipfile.BadZipFile, zlib.error) as error:
+            if isinstance(error, HTTPError) and error.code in _REFUSALS:
+                raise RefusedDownloadError(
+                    f"The host of {url} refuses the download ({error}). Get {name}.inter by way of "
+                    f"{_OTHER_COPIES}, and put it in {folder}; or make it from the data set's own "
+                    "files with `recbole-pane import`."
+                ) from error
             raise PaneError(
                 f"The download of {url} failed ({error}). Run the command again, or put the "
                 f"data set's files in {folder}."
             ) from error
-        renamed = Path(scratch, "renamed")
-        renamed.mkdir()
-        for path in [path for path in extracted.rglob("*") if path.is_file()]:
-            path.rename(renamed / path.name.replace(Path(url).stem, name))
-        # Another worker of the same run may have finished first.
-        if not folder.exists():
-            renamed.rename(folder)
+        for path in [path for path in Path(extracted).rglob("*") if path.is_file()]:
+            path.rename(draft / path.name.replace(Path(url).stem, name))
 
 
 def _fetch(url: str, name: str, archive: IO[bytes]) -> None:

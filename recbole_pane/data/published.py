@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import random
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -14,13 +13,14 @@ from urllib.request import urlopen
 import numpy as np
 import pandas as pd
 
+from recbole_pane.data.download import new_folder
 from recbole_pane.data.folder import PROTOCOL_FILE
 from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.output.files import PathLike, check_writable
 
 _HOST = "https://raw.githubusercontent.com"
 _SIGFORMER = "StupidThree/SIGformer/ef1baa9dfb3bf46da45dc0453ddc5aaa80420cd3/data"
-_SIREN = "woni-seo/SiReN-reco/dd8013302ce8783c2d8d7f2eb585276a17421987"
+_SIREN = "cw-seo/SiReN-reco/dd8013302ce8783c2d8d7f2eb585276a17421987"
 _TIMEOUT_SECONDS = 60
 _MOST_BYTES = 200 * 10**6
 
@@ -118,6 +118,14 @@ def fetch_dataset(name: str, data_path: PathLike = "dataset") -> Path:
     return folder
 
 
+def fetch_whole_ml_1m(folder: Path) -> None:
+    """Write ml-1m.inter from the five folds, which hold every rating but none of the times."""
+    split = _SPLITS["ml-1m-fold1"]
+    ratings = pd.concat(_read(split, path) for path in split.paths)
+    ratings = ratings.sort_values("user_id:token", kind="stable")
+    _write_folder(folder, {"ml-1m.inter": _as_atomic_file(ratings)})
+
+
 def _download(path: str) -> bytes:
     url = f"{_HOST}/{path}"
     try:
@@ -173,10 +181,6 @@ def _write_folder(folder: Path, files: Mapping[str, str]) -> None:
                     "the folder, or choose another --data_path."
                 )
         return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
-        draft = Path(scratch, folder.name)
-        draft.mkdir()
+    with new_folder(folder) as draft:
         for name, text in files.items():
             (draft / name).write_bytes(text.encode())
-        draft.rename(folder)

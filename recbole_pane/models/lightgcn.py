@@ -8,6 +8,10 @@ from recbole_pane.models.base import LikesGraphModel
 from recbole_pane.settings.schema import GraphSettings
 
 
+class LightGCNSettings(GraphSettings):
+    require_pow: bool
+
+
 class LightGCN(LikesGraphModel, lightgcn.LightGCN):
     """RecBole's LightGCN on our kernels. A subclass changes `embed` or `loss`.
 
@@ -16,7 +20,7 @@ class LightGCN(LikesGraphModel, lightgcn.LightGCN):
         dataset: The training part.
     """
 
-    settings_class = GraphSettings
+    settings_class = LightGCNSettings
     replayable = True
 
     def embed(self) -> Tensor:

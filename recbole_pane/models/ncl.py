@@ -8,12 +8,13 @@ from recbole.model.general_recommender import ncl
 from torch import Tensor
 
 from recbole_pane.models.base import LikesGraphModel, shared_contrast
+from recbole_pane.models.lightgcn import LightGCNSettings
 from recbole_pane.nn.kmeans import prototypes
 from recbole_pane.protocol.dataset import SignedDataset
-from recbole_pane.settings.schema import GraphSettings, Layers, Temperature
+from recbole_pane.settings.schema import Layers, Temperature
 
 
-class NCLSettings(GraphSettings):
+class NCLSettings(LightGCNSettings):
     ssl_temp: Temperature
     ssl_reg: NonNegativeFloat
     hyper_layers: Layers
@@ -71,7 +72,7 @@ class NCL(LikesGraphModel, ncl.NCL):
         for _ in range(max(self.n_layers, 2 * self.hyper_layers)):
             layers.append(self.norm_adj_mat @ layers[-1])
         nodes = sum(layers[1 : self.n_layers + 1], layers[0]) / (self.n_layers + 1)
-        loss = self._penalised_bpr(nodes, layers[0], interaction)
+        loss = self._penalised_bpr(nodes, layers[0], interaction, self.settings.require_pow)
         centres = self.split(layers[0])
         contexts = self.split(layers[2 * self.hyper_layers])
         for side, (field, centroids, clusters) in enumerate(self._sides()):

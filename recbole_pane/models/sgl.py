@@ -10,13 +10,14 @@ from recbole.model.general_recommender import sgl
 from torch import Tensor
 
 from recbole_pane.models.base import LikesGraphModel, shared_contrast
+from recbole_pane.models.lightgcn import LightGCNSettings
 from recbole_pane.nn.losses.embedding import embedding_penalty
 from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.protocol.dataset import SignedDataset
-from recbole_pane.settings.schema import DropRate, GraphSettings, Temperature
+from recbole_pane.settings.schema import DropRate, Temperature
 
 
-class SGLSettings(GraphSettings):
+class SGLSettings(LightGCNSettings):
     type: Literal["ED", "ND", "RW"]
     ssl_tau: Temperature
     ssl_weight: NonNegativeFloat
@@ -70,7 +71,11 @@ class SGL(LikesGraphModel, sgl.SGL):
     def loss(self, interaction: Interaction) -> Tensor:
         table = self.get_ego_embeddings()
         loss = self.bpr_sum(self.train_graph.propagate(table, self.n_layers), interaction)
-        loss = loss + self.reg_weight * embedding_penalty(*self.triples(table, interaction))
+        squared = self.settings.require_pow
+        penalty = embedding_penalty(*self.triples(table, interaction), squared=squared)
+        # The authors sum their squared penalty, as they do every term. RecBole divides its norm by
+        # the batch's size, which leaves next to nothing of it.
+        loss = loss + self.reg_weight * penalty * (len(interaction) if squared else 1)
         first, second = (self.split(self._embed_view(view, table)) for view in self.views)
         for side, field in enumerate((self.USER_ID, self.ITEM_ID)):
             contrast = shared_contrast(first[side], second[side], interaction[field], self.ssl_tau)

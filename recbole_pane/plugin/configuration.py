@@ -21,7 +21,7 @@ def patch_config(module: Any) -> None:
         "compatibility_settings": lambda _: _config_layers().restore_numpy_aliases(),
         "_convert_config_dict": lambda _, given: _config_layers().parse_values(given),
         "_load_config_files": lambda _, paths: read_config_files(paths),
-        "_init_device": lambda self: _config_layers().settle_device(self),
+        "_init_device": lambda self: _config_layers().choose_config_device(self),
     }
     _replace(config, replacements)
 

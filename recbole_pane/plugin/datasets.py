@@ -1,6 +1,7 @@
 """Repairs to RecBole's `Dataset` and loaders."""
 
 import warnings
+from logging import getLogger
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,8 @@ def patch_download(module: Any) -> None:
     """RecBole's download needs a process group, and blocks the next try if it is interrupted."""
 
     def download(self: Any) -> None:
-        from recbole_pane.data.download import download_dataset
+        from recbole_pane.data.download import RefusedDownloadError, download_dataset
+        from recbole_pane.data.published import fetch_whole_ml_1m
 
         url = self._get_download_url("url", allow_none=True)
         if url is None:
@@ -78,7 +80,18 @@ def patch_download(module: Any) -> None:
                 f"There is no folder {self.dataset_path}, and RecBole's download list has no "
                 f"data set {self.dataset_name!r}. Check --dataset and --data_path."
             )
-        download_dataset(url, Path(self.dataset_path), self.dataset_name)
+        folder = Path(self.dataset_path)
+        try:
+            download_dataset(url, folder, self.dataset_name)
+        except RefusedDownloadError:
+            if self.dataset_name != "ml-1m":
+                raise
+            fetch_whole_ml_1m(folder)
+            getLogger(__name__).warning(
+                "RecBole's host refuses the download, so %s now holds ML-1M as SiReN's authors "
+                "publish it. It has every rating, but no times and no features.",
+                folder,
+            )
 
     module.Dataset._download = download
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Container
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
+from logging import getLogger
 from types import ModuleType
 from typing import Any
 
@@ -90,12 +91,19 @@ def register_dataset(module: Any) -> None:
 
 
 def register_loaders(module: Any) -> None:
+    from recbole.utils import EvaluatorType
+
     stock_samplers = module.create_samplers
     stock_loader = module.get_dataloader
 
     def create_samplers(config: Any, dataset: Any, parts: list[Any]) -> Any:
         if _follows_protocol(config):
             return None, None, None
+        if config["eval_type"] == EvaluatorType.RANKING:
+            getLogger(__name__).info(
+                "Protocol: RecBole's stock one. Every held-out rating is a hit, so its figures "
+                "cannot be compared with those of the signed protocol (signed=True)."
+            )
         return stock_samplers(config, dataset, parts)
 
     def get_dataloader(config: Any, phase: str) -> Any:

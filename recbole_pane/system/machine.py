@@ -72,14 +72,20 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     return device
 
 
+def supported_gpus() -> list[int]:
+    """The numbers of the GPUs that the installed PyTorch can compute on."""
+    numbers = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+    return [number for number in numbers if _is_supported(torch.device("cuda", number))]
+
+
 def _default_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     usual = torch.device("cuda")
     if _is_supported(usual):
         return usual
-    gpus = (torch.device("cuda", index) for index in range(torch.cuda.device_count()))
-    device = next(filter(_is_supported, gpus), torch.device("cpu"))
+    gpus = supported_gpus()
+    device = torch.device("cuda", gpus[0]) if gpus else torch.device("cpu")
     logger.warning("%s Using %s.", _mismatch(usual), device)
     return device
 

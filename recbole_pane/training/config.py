@@ -40,7 +40,7 @@ class _QuietConfig(Config):
         return config_layers.parse_values(given)
 
     def _init_device(self) -> None:
-        config_layers.settle_device(self)
+        config_layers.choose_config_device(self)
 
 
 class _CommandConfig(_QuietConfig):

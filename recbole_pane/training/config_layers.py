@@ -40,7 +40,7 @@ from recbole_pane.settings.layers import (
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.parsing import parse_value
 from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
-from recbole_pane.system.machine import choose_device
+from recbole_pane.system.machine import choose_device, supported_gpus
 
 
 def restore_numpy_aliases() -> None:
@@ -66,7 +66,7 @@ def _parsed(name: str, value: object) -> object:
     return value if is_name and value not in ("None", "~") else parse_value(value)
 
 
-def settle_device(config: Config) -> None:
+def choose_config_device(config: Config) -> None:
     """RecBole ignores use_gpu, and overwrites the devices that a scheduler has assigned."""
     settings = config.final_config_dict
     if "local_rank" in settings:
@@ -75,9 +75,10 @@ def settle_device(config: Config) -> None:
     gpus = ",".join(map(str, gpu_id)) if isinstance(gpu_id, list) else str(gpu_id)
     device = torch.device("cpu")
     if settings["use_gpu"] and gpu_id not in (None, ""):
-        device = choose_device(None)
+        is_named = "gpu_id" in config.external_config_dict and supported_gpus()
+        device = choose_device(f"cuda:{gpus.split(',')[0]}" if is_named else None)
     if device.type == "cuda":
-        device = choose_device(f"cuda:{gpus.split(',')[0]}")
+        device = torch.device("cuda", supported_gpus()[0]) if device.index is None else device
         torch.cuda.set_device(device)
     settings.update(gpu_id=gpus, single_spec=True, local_rank=0, device=device)
 

@@ -19,7 +19,7 @@ from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.system.endings import exit_on_signals, refusal_without_memory
-from recbole_pane.system.machine import choose_device
+from recbole_pane.system.machine import supported_gpus
 
 Job = Callable[..., dict[str, Any]]
 
@@ -135,14 +135,19 @@ def _work(
 ) -> dict[str, Any]:
     given = {**file_settings(config_files), **settings}
     wants_gpu = str(given.get("use_gpu")).lower() != "false" and given.get("gpu_id") != ""
-    on_gpu = wants_gpu and choose_device(None).type == "cuda"
+    on_gpu = wants_gpu and bool(supported_gpus())
     if on_gpu:
-        gpus = re.findall(r"\d+", str(given.get("gpu_id", ""))) or range(index + 1)
+        gpus = re.findall(r"\d+", str(given.get("gpu_id", ""))) or supported_gpus()
         if index >= len(gpus):
-            raise PaneError("--gpu_id must list a GPU for each process on this machine.")
+            raise PaneError(
+                "Each process on this machine needs a GPU of its own. Lower --nproc, list more in "
+                "--gpu_id, or give --use_gpu=False."
+            )
         settings = {**settings, "gpu_id": int(gpus[index])}
+    # PyTorch has no NCCL on Windows, and Gloo carries a GPU's tensors too.
+    backend = "nccl" if on_gpu and distributed.is_nccl_available() else "gloo"
     try:
-        with _process_group("nccl" if on_gpu else "gloo", group):
+        with _process_group(backend, group):
             return job(model, dataset, config_files, settings, *rest)
     except RuntimeError as error:
         # Gloo reports a lost peer as a plain RuntimeError.

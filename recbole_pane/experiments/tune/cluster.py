@@ -17,7 +17,7 @@ from recbole.config import Config
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.tune.share import Share, plan_share
-from recbole_pane.system.machine import usable_cpus
+from recbole_pane.system.machine import supported_gpus, usable_cpus
 
 _LOOPBACK = "127.0.0.1"
 _ENVIRONMENT = {
@@ -56,7 +56,8 @@ def ray_cluster(
         address: The cluster to join. By default a private one is started, unless Ray is running.
         parallel: Runs at once; by default one a CPU, or four a GPU.
         use_gpu: Whether runs get a part of a GPU.
-        gpu_ids: The GPUs of a private cluster, as PyTorch numbers them; by default all.
+        gpu_ids: The GPUs of a private cluster, as PyTorch numbers them; by default all that it
+            supports.
     """
     if parallel is not None and parallel < 1:
         raise PaneError(f"--parallel is {parallel}, but must be at least 1.")
@@ -90,7 +91,7 @@ def _devices(gpu_ids: Sequence[str] | None) -> list[str]:
     names = assigned.split(",") if assigned else map(str, range(count))
     visible = {str(number): name for number, name in zip(range(count), names, strict=False)}
     if gpu_ids is None or not visible:
-        return list(visible.values())
+        return [visible[str(number)] for number in supported_gpus()]
     if not set(gpu_ids) <= visible.keys():
         raise PaneError(f"--gpu_id is {','.join(gpu_ids)}, but {count} GPUs are visible.")
     return [name for number, name in visible.items() if number in gpu_ids]
