@@ -311,6 +311,7 @@ def test_a_private_ray_keeps_to_the_chosen_gpus(monkeypatch, assigned, settings,
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", assigned)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr("recbole_pane.experiments.tune.cluster.supported_gpus", lambda: [0, 1])
     monkeypatch.setattr(ray, "init", init)
     monkeypatch.setattr(ray, "shutdown", lambda: None)
     monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"CPU": 1}}])
