@@ -1,7 +1,7 @@
 """What the commands on a model file share."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,20 @@ from recbole_pane.serving.options import Form, options_of
 if TYPE_CHECKING:
     import pandas as pd
 
+
+class _AddQuota(Action):
+    def __call__(
+        self, parser: ArgumentParser, arguments: Namespace, text: Any, flag: Any = None
+    ) -> None:
+        column, _, most = text.rpartition("=")
+        if not (column and most.strip().isdecimal()):
+            parser.error(f"--{self.dest} is {text!r}, but must look like brand=2.")
+        quotas = getattr(arguments, self.dest) or {}
+        if column in quotas:
+            parser.error(f"--{self.dest} is given twice for {column!r}.")
+        setattr(arguments, self.dest, quotas | {column: int(most)})
+
+
 _INPUTS = ("model", "history", "pairs", "titles", "allow", "deny", "candidates")
 _ARGUMENTS: dict[Form, dict[str, Any]] = {
     Form.SWITCH: {"action": "store_true", "default": None},
@@ -22,6 +36,9 @@ _ARGUMENTS: dict[Form, dict[str, Any]] = {
     Form.PAIRS: {"type": Path, "metavar": "FILE"},
     Form.ITEMS: {"type": Path, "metavar": "FILE"},
     Form.TITLES: {"metavar": "FILE"},
+    Form.COUNT: {"type": int, "metavar": "N"},
+    Form.CONDITIONS: {"action": "append", "metavar": "CONDITION"},
+    Form.QUOTAS: {"action": _AddQuota, "metavar": "COLUMN=N"},
 }
 
 

@@ -1,6 +1,7 @@
-"""From a ranker's scores to a request's lists: the mask, the candidates, and the last word."""
+"""From a ranker's scores to a request's lists: the mask, the candidates, then the shaping."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask, UserLists
 from recbole_pane.ranking.rule import Scores
+from recbole_pane.ranking.shaping import Shaping
 from recbole_pane.ranking.stage import Ranker
 
 
@@ -20,11 +22,13 @@ class Selection:
         mask: What is never listed.
         candidates: If there are any, only an item that is in all of these is scored and listed.
         last: What is listed only after everything else.
+        shaping: The quotas and the kept places.
     """
 
     mask: Mask = field(default_factory=Mask)
     candidates: tuple[UserLists, ...] = ()
     last: UserLists | None = None
+    shaping: Shaping | None = None
 
     def __getitem__(self, positions: Tensor | slice) -> "Selection":
         return replace(
@@ -36,7 +40,7 @@ class Selection:
 
     def top(self, ranker: Ranker, users: Tensor, k: int) -> TopLists:
         """As `Ranker.top`."""
-        if not self.candidates:
+        if not self.candidates and self.shaping is None:
             if self.last is None:
                 return ranker.top(users, k, self.mask)
             lists = ranker.top(users, k, replace(self.mask, hidden=(*self.mask.hidden, self.last)))
@@ -47,9 +51,18 @@ class Selection:
 
     def _rerank(self, ranker: Ranker, users: Tensor, k: int) -> TopLists:
         items, scores = self._scores(ranker, users, k)
-        if self.last is not None:
-            scores = scores._replace(total=_put_last(scores.total, self.last.has(items)))
-        best = TopLists.of(scores, k)
+        total, disinterest = scores
+        is_last = None if self.last is None else self.last.has(items)
+        if is_last is not None:
+            scores = Scores(_put_last(total, is_last), disinterest)
+        if self.shaping is None:
+            best = TopLists.of(scores, k)
+        else:
+            is_filtered = torch.zeros_like(total, dtype=torch.bool) if is_last is None else is_last
+            if disinterest is not None:
+                is_filtered = is_filtered | (disinterest >= ranker.rule.cut)
+            listed = items if self.candidates else None
+            best = TopLists.of(scores, k, partial(self.shaping.top, listed, is_filtered))
         return best._replace(items=items.gather(1, best.items))
 
     def _scores(self, ranker: Ranker, users: Tensor, k: int) -> tuple[Tensor, Scores]:

@@ -3,19 +3,18 @@
 import os
 import reprlib
 from collections.abc import Mapping
-from dataclasses import fields
 from numbers import Integral, Real
 from typing import NoReturn, cast
 
 import numpy as np
 
 from recbole_pane.data.reading.layout import Layout
+from recbole_pane.data.reading.options import OPTIONS as READER_OPTIONS
 from recbole_pane.data.reading.tables import is_path
 from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.serving.options import Form, Option, RecommendOptions, options_of
 
 _PLAIN_LAYOUT = Layout()
-_OF_LAYOUT = [field.name for field in fields(Layout)]
 
 
 class Options(RecommendOptions):
@@ -30,8 +29,8 @@ def checked_options(given: Mapping[str, object], *declarations: type) -> Options
     own: dict[str, object] = {}
     reading = {}
     for name, value in given.items():
-        if name not in declared and name not in _OF_LAYOUT:
-            hint = suggestion(name, [*declared, *_OF_LAYOUT])
+        if name not in declared and name not in READER_OPTIONS:
+            hint = suggestion(name, [*declared, *READER_OPTIONS])
             raise PaneError(f"There is no option {name!r}.{hint}")
         if value is not None and name in declared:
             _check(name, value, declared[name])
@@ -52,6 +51,20 @@ def _check(name: str, value: object, option: Option) -> None:
         is_number = isinstance(value, Real) and not isinstance(value, bool)
         if not (is_number and lowest <= cast(float, value) <= highest):
             refuse(name, value, f"a number from {lowest:,.0f} to {highest:,.0f}")
+    if option.form is Form.COUNT and not _is_count(value, 0):
+        refuse(name, value, "a whole number, or 0")
+    if option.form is Form.CONDITIONS:
+        conditions = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(condition, str) for condition in conditions):
+            refuse(name, value, "a list of conditions, such as ['price<20']")
+    if option.form is Form.QUOTAS and not (
+        isinstance(value, Mapping) and all(_is_count(most, 1) for most in value.values())
+    ):
+        refuse(name, value, "a whole number above 0 for each of some columns")
+
+
+def _is_count(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def check_layout_is_used(options: Options) -> None:
@@ -64,15 +77,15 @@ def check_layout_is_used(options: Options) -> None:
         "title": "titles" in options,
         "encoding": has_table or has_list_file or is_path(options.get("titles")),
     }
-    for name in _OF_LAYOUT:
-        is_given = getattr(options["layout"], name) != getattr(_PLAIN_LAYOUT, name)
-        if is_given and not is_used.get(name, has_table):
+    for name in READER_OPTIONS:
+        value = getattr(options["layout"], name)
+        if value is not None and value is not False and not is_used.get(name, has_table):
             hint = " To choose whom to serve, give --users." if name == "user" else ""
             raise PaneError(f"--{name} says how to read a table, and there is none for it.{hint}")
 
 
-def checked_length(k: object) -> int:
-    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < 1:
+def checked_length(k: int) -> int:
+    if not _is_count(k, 1):
         raise PaneError(f"k is {reprlib.repr(k)}, but must be a whole number above 0.")
     return int(k)
 

@@ -68,10 +68,10 @@ class ScoreColumns(NamedTuple):
 
 
 def read_item_titles(model: ServedModel, options: Options) -> ExtensionArray | None:
-    """The title of each item, by number."""
+    """The title of each item, by number: from the request, or else from the catalogue."""
     given = options.get("titles")
     if given is None:
-        return None
+        return None if model.attributes is None else model.attributes.titles
     layout = options["layout"]
     titles = read_titles(given, layout.encoding, layout.title, model.contents.get("reading"))
     ids = titles.index.tolist()

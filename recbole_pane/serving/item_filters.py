@@ -1,8 +1,9 @@
-"""A request's lists of items: to allow, to deny, or to choose among."""
+"""A request's filters: its lists of items, and its conditions on the catalogue."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import PurePath
 from typing import TypeAlias
 
@@ -19,7 +20,9 @@ from recbole_pane.data.reading.lists import IdList, read_items, read_pairs
 from recbole_pane.data.reading.tables import is_held_table
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.mask import Mask, UserLists
-from recbole_pane.serving.checks import Options
+from recbole_pane.ranking.shaping import Shaping
+from recbole_pane.serving.checks import Options, refuse
+from recbole_pane.serving.item_attributes import ItemAttributes
 from recbole_pane.serving.notices import warn, warn_of_skipped_rows
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.users import Group, Users
@@ -58,22 +61,28 @@ class ItemFilters:
         barred: Whether each item is kept from everyone. None bars nothing.
         denied: What is kept from each user.
         candidates: Each user gets only what is in all of these.
+        shaping: The quotas and the kept places, if there are any.
     """
 
     barred: Tensor | None
     denied: list[OwnLists]
     candidates: list[OwnLists]
+    shaping: Shaping | None
 
     @classmethod
-    def read(cls, model: ServedModel, options: Options) -> "ItemFilters":
+    def read(cls, model: ServedModel, options: Options, k: int) -> "ItemFilters":
+        """For lists of length `k`."""
         allowed = _read(model, "allow", options.get("allow"), options)
         denied = _read(model, "deny", options.get("deny"), options)
         candidates = _read(model, "candidates", options.get("candidates"), options)
-        barred = denied if isinstance(denied, Tensor) else None
-        if isinstance(allowed, Tensor):
-            barred = ~allowed if barred is None else barred | ~allowed
-        own = [lists for lists in (candidates, allowed) if isinstance(lists, OwnLists)]
-        return cls(barred, [denied] if isinstance(denied, OwnLists) else [], own)
+        bars = [denied] if isinstance(denied, Tensor) else []
+        bars += [~kept for kept in (allowed, _matching(model, options)) if isinstance(kept, Tensor)]
+        return cls(
+            reduce(torch.logical_or, bars) if bars else None,
+            [denied] if isinstance(denied, OwnLists) else [],
+            [lists for lists in (candidates, allowed) if isinstance(lists, OwnLists)],
+            _shaping(model, options, k),
+        )
 
     @property
     def users(self) -> list[str] | None:
@@ -92,9 +101,46 @@ class ItemFilters:
                 own,
                 mask=Mask((*own.mask.hidden, *(each.at(members) for each in denied)), self.barred),
                 candidates=(*own.candidates, *(each.at(members) for each in candidates)),
+                shaping=self.shaping,
             )
             groups.append(replace(group, selection=selection))
         return groups
+
+
+def _attributes(model: ServedModel, option: str) -> ItemAttributes:
+    if model.attributes is None:
+        raise PaneError(
+            f"--{option} needs a catalogue, and this model has none. Give it one with the --items "
+            "of fit or update."
+        )
+    return model.attributes
+
+
+def _matching(model: ServedModel, options: Options) -> Tensor | None:
+    """Whether each item meets all the conditions, if there are any."""
+    where = options.get("where", ())
+    conditions = [where] if isinstance(where, str) else where
+    if not conditions:
+        return None
+    matches = reduce(np.logical_and, map(_attributes(model, "where").matching, conditions))
+    if not matches[1:].any():
+        warn(f"No item meets all of the conditions {some_of(list(conditions))}.")
+    return model.tensor(matches)
+
+
+def _shaping(model: ServedModel, options: Options, k: int) -> Shaping | None:
+    limits = options.get("at_most") or {}
+    quotas = [_attributes(model, "at_most").quota(name, most) for name, most in limits.items()]
+    n_kept = options.get("new_items") or 0
+    if n_kept:
+        _attributes(model, "new_items")
+        if n_kept > k:
+            refuse("new_items", n_kept, f"at most the list's length, {k}")
+        if options.get("scenario") == "again":
+            raise PaneError("--scenario=again lists the user's own items, so no --new_items.")
+        if not model.is_unrated.any():
+            warn("The model can list no item that nobody has rated, so no place is kept.")
+    return Shaping(tuple(quotas), n_kept, model.is_unrated) if quotas or n_kept else None
 
 
 def _read(

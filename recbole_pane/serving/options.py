@@ -5,11 +5,13 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from functools import cache
 from inspect import cleandoc
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, TypedDict, TypeVar, get_args
+
+from recbole_pane.data.reading.options import OPTIONS, LayoutOptions
 
 if TYPE_CHECKING:
     from recbole_pane.data.reading.layout import Table
@@ -33,6 +35,9 @@ class Form(Enum):
     PAIRS = auto()
     ITEMS = auto()
     TITLES = auto()
+    COUNT = auto()
+    CONDITIONS = auto()
+    QUOTAS = auto()
 
 
 class Option(NamedTuple):
@@ -83,7 +88,7 @@ class RuleOptions(TypedDict, total=False):
     ]
 
 
-class PredictOptions(RuleOptions, total=False):
+class PredictOptions(RuleOptions, LayoutOptions, total=False):
     unknown: Annotated[
         Unknown,
         Option(
@@ -94,8 +99,12 @@ class PredictOptions(RuleOptions, total=False):
     ]
 
 
-class EvaluateOptions(RuleOptions, total=False):
+class ListOptions(RuleOptions, total=False):
     skip_seen: Annotated[bool, Option(Form.SWITCH, "Leave out items that the user has only seen.")]
+
+
+class EvaluateOptions(ListOptions, LayoutOptions):
+    pass
 
 
 class HistoryOptions(TypedDict, total=False):
@@ -107,7 +116,10 @@ class HistoryOptions(TypedDict, total=False):
 
 class TitleOptions(TypedDict, total=False):
     titles: Annotated[
-        "TitleTable | None", Option(Form.TITLES, "The items' ids and titles.", flag="items")
+        "TitleTable | None",
+        Option(
+            Form.TITLES, "The items' ids and titles, in place of the catalogue's.", flag="items"
+        ),
     ]
 
 
@@ -118,15 +130,28 @@ class SimilarOptions(TitleOptions, total=False):
     deny: Annotated[
         "ItemList | None", Option(Form.ITEMS, "Items never to list, for all or for each user.")
     ]
+    where: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            Form.CONDITIONS,
+            "Conditions on the catalogue, such as genres=Comedy or price<20. All must hold.",
+        ),
+    ]
+    at_most: Annotated[
+        Mapping[str, int] | None,
+        Option(Form.QUOTAS, "For a catalogue's column, the most items of one value in a list."),
+    ]
+    new_items: Annotated[
+        int | None,
+        Option(Form.COUNT, "Places in each list that are kept for the best unrated items."),
+    ]
 
 
-class ExplainOptions(EvaluateOptions, TitleOptions):
+class ExplainOptions(ListOptions, TitleOptions):
     pass
 
 
-class RecommendOptions(
-    HistoryOptions, SimilarOptions, PredictOptions, EvaluateOptions, total=False
-):
+class RecommendOptions(HistoryOptions, SimilarOptions, PredictOptions, ListOptions, total=False):
     candidates: Annotated[
         "ItemList | None", Option(Form.PAIRS, "Users and items: rank only each user's own.")
     ]
@@ -140,9 +165,9 @@ class RecommendOptions(
 
 @cache
 def options_of(*declarations: type) -> dict[str, Option]:
-    """By keyword, for some of the classes above."""
+    """By keyword, for some of the classes above. The reader's are left out."""
     hints = {name: hint for each in declarations for name, hint in each.__annotations__.items()}
-    return {name: get_args(hint)[1] for name, hint in hints.items()}
+    return {name: get_args(hint)[1] for name, hint in hints.items() if name not in OPTIONS}
 
 
 def documents(declaration: type) -> Callable[[Method], Method]:

@@ -42,18 +42,6 @@ from recbole_pane.system.machine import choose_device
 Id: TypeAlias = str | int | float
 
 
-class RecommendKeywords(RecommendOptions, LayoutOptions):
-    pass
-
-
-class PredictKeywords(PredictOptions, LayoutOptions):
-    pass
-
-
-class EvaluateKeywords(EvaluateOptions, LayoutOptions):
-    pass
-
-
 class Recommender:
     """Serves any ranking model. Make one with `load` or `recbole_pane.fit`.
 
@@ -91,7 +79,7 @@ class Recommender:
         self,
         users: Id | Iterable[Id] | None = None,
         k: int = 10,
-        **options: Unpack[RecommendKeywords],
+        **options: Unpack[RecommendOptions],
     ) -> pd.DataFrame:
         """Each user's best unrated items.
 
@@ -115,7 +103,7 @@ class Recommender:
         self,
         users: Id | Iterable[Id] | None = None,
         k: int = 10,
-        **options: Unpack[RecommendKeywords],
+        **options: Unpack[RecommendOptions],
     ) -> Iterator[pd.DataFrame]:
         """The table of `recommend`, a block of users at a time. The arguments are the same."""
         checked = checked_options(options, RecommendOptions)
@@ -123,7 +111,7 @@ class Recommender:
 
     @documents(PredictOptions)
     def predict(
-        self, pairs: Table, history: Table | None = None, **options: Unpack[PredictKeywords]
+        self, pairs: Table, history: Table | None = None, **options: Unpack[PredictOptions]
     ) -> pd.DataFrame:
         """The model's scores for some pairs, whether or not the user has rated the item.
 
@@ -195,7 +183,7 @@ class Recommender:
         k: int = 10,
         *,
         result_file: PathLike | None = None,
-        **options: Unpack[EvaluateKeywords],
+        **options: Unpack[EvaluateOptions],
     ) -> Evaluation:
         """Test the model's lists on later ratings, beside popularity and recent popularity.
 

@@ -45,7 +45,7 @@ class Request:
         self.k = min(checked_length(k), len(model.item_ids))
         self.titles = read_item_titles(model, options)
         self._is_strict = options.get("strict", False)
-        filters = ItemFilters.read(model, options)
+        filters = ItemFilters.read(model, options, k)
         ids = None if users is None else as_ids(users)
         if ids is None and "history" not in options:
             ids = filters.users

@@ -18,6 +18,7 @@ from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options, refuse
 from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
+from recbole_pane.serving.item_attributes import ItemAttributes
 
 
 class ServedModel:
@@ -50,6 +51,18 @@ class ServedModel:
     @cached_property
     def has_taste(self) -> np.ndarray:
         return self.history.rows.has_taste(len(self.user_ids)).cpu().numpy()
+
+    @cached_property
+    def is_unrated(self) -> Tensor:
+        """Whether each item is in the catalogue alone."""
+        is_unrated = self.history.rows.items.bincount(minlength=len(self.item_ids)) == 0
+        is_unrated[:1] = False
+        return is_unrated
+
+    @cached_property
+    def attributes(self) -> ItemAttributes | None:
+        catalogue = self.data.catalogue
+        return None if catalogue is None else ItemAttributes(catalogue, self.item_ids)
 
     @cached_property
     def popularity(self) -> Ranker:

@@ -17,9 +17,8 @@ from recbole_pane.serving.served_model import ServedModel
 def similar_items(model: ServedModel, to: object, k: int, options: Options) -> Columns:
     """The answer of `Recommender.similar`."""
     check_layout_is_used(options)
-    k = min(checked_length(k), len(model.item_ids))
     titles = read_item_titles(model, options)
-    filters = ItemFilters.read(model, options)
+    filters = ItemFilters.read(model, options, checked_length(k))
     if filters.denied or filters.candidates:
         raise PaneError("Similar items are for no user, so --allow and --deny can name none.")
     texts = as_ids(to)
@@ -29,8 +28,8 @@ def similar_items(model: ServedModel, to: object, k: int, options: Options) -> C
         raise PaneError(f"Unknown item: {some_of(unknown)}.")
     rows = np.arange(len(items))
     themselves = UserLists(lists_of_pairs(model, rows, items, len(rows)), model.tensor(rows))
-    selection = Selection(Mask((themselves,), filters.barred))
-    lists = selection.top(model.likeness, model.tensor(items), k)
+    selection = Selection(Mask((themselves,), filters.barred), shaping=filters.shaping)
+    lists = selection.top(model.likeness, model.tensor(items), min(k, len(model.item_ids)))
     scores = lists.scores.cpu().numpy()
     is_kept = np.isfinite(scores)
     positions, ranks = np.nonzero(is_kept)

@@ -18,6 +18,7 @@ MOST_BYTES = 2**20
 MOST_USERS = 1000
 MOST_ROWS = 100_000
 _MOST_CHARACTERS = 1000
+_MOST_CONDITIONS = 100
 
 Id: TypeAlias = str | int | float
 Cell: TypeAlias = Id | bool | None
@@ -36,6 +37,9 @@ _TYPES: dict[Form, Any] = {
     Form.PAIRS: OwnLists | Rows | Pairs,
     Form.ITEMS: Id | list[Id] | OwnLists,
     Form.TITLES: dict[str, str],
+    Form.COUNT: int,
+    Form.CONDITIONS: str | Annotated[list[str], Field(max_length=_MOST_CONDITIONS)],
+    Form.QUOTAS: dict[str, int],
 }
 
 
