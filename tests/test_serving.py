@@ -106,7 +106,7 @@ def test_a_history_on_another_scale_needs_its_threshold(recommender, ratings):
 
 def test_fit_keeps_every_row_and_serves_no_user_from_noise(ratings):
     frame = ratings.assign(rating=ratings["rating"].mask(ratings["user_id"] == "u0", 3))
-    recommender = recbole_pane.fit(frame, epochs=2, dislike_threshold=2, eval_args={"order": "TO"})
+    recommender = recbole_pane.fit(frame, epochs=2, dislike_threshold=2)
     assert len(recommender.model.history.rows) == len(ratings)
     assert "u0" not in set(recommender.recommend()["user_id"])
     assert recommender.recommend(k=1, unknown="popular")["source"][0] == "popular"

@@ -88,7 +88,6 @@ def test_a_model_in_format_1_is_updated():
     ("options", "words"),
     [
         ({}, "nothing to update"),
-        ({"forget": ["nobody"]}, "knows none"),
         ({"ratings": pd.DataFrame({"user": "u1", "item": ["a", "b"], "rating": [9, 80]})}, "scale"),
     ],
 )

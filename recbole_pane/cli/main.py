@@ -12,7 +12,6 @@ _SPEAKERS = (
     "cli",
     "serving",
     "training.fitting",
-    "training.updating",
     "training.validation_report",
 )
 

@@ -10,6 +10,7 @@ import recbole_pane
 from recbole_pane.cli.arguments import (
     add_command,
     add_settings_options,
+    chosen,
     config_files,
     free_settings,
 )
@@ -25,6 +26,14 @@ from recbole_pane.cli.serving_options import (
 from recbole_pane.output.text import for_terminal
 from recbole_pane.serving.options import EvaluateOptions
 
+_OF_WORKERS = {
+    "nproc": "the processes on this machine",
+    "world_size": "those on all the machines",
+    "group_offset": "the number of this machine's first process",
+    "ip": "the first machine's address",
+    "port": "a free port there",
+}
+
 
 def import_file(arguments: Namespace) -> None:
     """Turn a file of ratings or events into a RecBole data set."""
@@ -38,26 +47,30 @@ def fit(arguments: Namespace) -> None:
     """Train a model on all of a file's ratings or events, and save it."""
     check_output(arguments.output, "model", arguments.file)
     settings = free_settings(arguments.settings) | reading_options(arguments)
-    recbole_pane.fit(
+    fitted = recbole_pane.fit(
         arguments.file,
         arguments.output,
         config_files(arguments),
         settings,
         model=arguments.model_name,
     )
-    logging.getLogger(__package__).info("Wrote %s", for_terminal(arguments.output))
+    if fitted is not None:
+        logging.getLogger(__package__).info("Wrote %s", for_terminal(arguments.output))
 
 
 def update(arguments: Namespace) -> None:
     """Add new ratings, users and items to a model, or remove users, with no whole new fit."""
-    load_recommender(arguments).update(
+    old = load_recommender(arguments)
+    new = old.update(
         arguments.file,
         arguments.output,
         forget=arguments.forget,
         model=arguments.model_name,
+        **chosen(arguments, *_OF_WORKERS),
         **reading_options(arguments),
     )
-    logging.getLogger(__package__).info("Wrote %s", for_terminal(arguments.output))
+    if new is not old:
+        logging.getLogger(__package__).info("Wrote %s", for_terminal(arguments.output))
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -125,6 +138,8 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--model", dest="model_name", metavar="NAME", help="my_module.MyModel, if it is your own"
     )
+    for name, meaning in _OF_WORKERS.items():
+        parser.add_argument(f"--{name}", help=meaning)
     add_reading_options(parser)
 
     parser = add_command(commands, "evaluate", evaluate)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.catalogue import Catalogue
-from recbole_pane.data.events import Standing, standing_of
+from recbole_pane.data.events import Standing, order_of, standing_of
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
@@ -95,13 +95,17 @@ class Dataset:
         positions, places = self.events_by_user.places(users)
         return replace(self.events[places], users=positions.int())
 
+    def renumbering(self, other: "Dataset") -> "Dataset":
+        """The events of `other`, under this one's numbers. New ids get the next ones."""
+        users, user_numbers = self.users.extended(other.users)
+        items, item_numbers = self.items.extended(other.items)
+        events = _renumbered(other.events, user_numbers, item_numbers)
+        return replace(self, users=users, items=items, events=events[order_of(events)])
+
     def with_newer(self, newer: "Dataset") -> "Dataset":
-        """With the events of `newer` that this lacks. New ids get the next numbers."""
-        users, user_numbers = self.users.extended(newer.users)
-        items, item_numbers = self.items.extended(newer.items)
-        new = _renumbered(newer.events, user_numbers, item_numbers)
-        events = with_newer(self.events, new, self.latest_time)
-        return replace(self, users=users, items=items, events=events)
+        """With those events of `newer` that this lacks, and their ids."""
+        new = self.renumbering(newer)
+        return new.with_events(with_newer(self.events, new.events, self.latest_time))
 
     def keeping(self, is_kept: Tensor) -> "Dataset":
         """The events that `is_kept` marks. Ids that have none left go, and the rest close up."""

@@ -24,7 +24,7 @@ _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0+)?")
 def as_id(given: object) -> str:
     """The text of one id, which is `given` as a string, an integer or a whole float."""
     if isinstance(given, str):
-        return str(given)
+        return _encodable(str(given))
     if isinstance(given, int | np.integer) and not isinstance(given, bool):
         return str(int(given))
     if isinstance(given, float | np.floating):
@@ -32,6 +32,14 @@ def as_id(given: object) -> str:
         if number.is_integer() and abs(number) <= LARGEST_EXACT_FLOAT:
             return str(int(number))
     raise PaneError(f"An id must be text or an exact whole number, not {reprlib.repr(given)}.")
+
+
+def _encodable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise PaneError(f"The id {reprlib.repr(text)} is not valid Unicode.") from None
+    return text
 
 
 def as_ids(given: object) -> list[str]:

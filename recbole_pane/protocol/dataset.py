@@ -413,8 +413,9 @@ class SignedDataset(ColumnarDataset):
 
     def state_of(self, data: Dataset) -> dict[str, Any]:
         """This worker's piece of what a model file holds of `data`, such as this part's."""
-        state = data.state() | self.identity()
-        if self.division.is_divided:
+        state = data.state()
+        if self._all_users is not None:
+            state["users"] = self._all_users.text_array
             first_event = self.division.place(len(data.events)).start
             state["events"] = self._numbered_in_full(data.events).columns()
             state["standing"]["places"] = data.standing.places + first_event

@@ -1,7 +1,10 @@
 """A model file's contents, as serving takes them."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
 import torch
@@ -11,7 +14,7 @@ from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike
 from recbole_pane.serving.checks import check_path
-from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.storage.model_file import read_model_file, write_model_file
 
 Contents: TypeAlias = Mapping[str, Any]
 _SIGN_NAMES = {"likes": LIKE, "dislikes": DISLIKE, "neutrals": NEUTRAL, "seen": SEEN}
@@ -34,11 +37,53 @@ class ModelInfo(TypedDict):
 def read_for_serving(path: PathLike) -> dict[str, Any]:
     """All of the file at `path` but the state of an unfinished run, on the CPU."""
     check_path(path)
-    contents = read_model_file(path)
+    source = _source(path)
+    contents = read_model_file(path) | {"source": source}
     contents.pop("training", None)
     if "events" not in contents:
         raise PaneError(f"{path} has no ids or history. RecBole's own trainer does not save them.")
     return contents
+
+
+def write_contents(path: PathLike, contents: dict[str, Any]) -> None:
+    """Write the model to `path`, which it then counts as having been read from."""
+    write_model_file(path, {name: value for name, value in contents.items() if name != "source"})
+    contents["source"] = _source(path)
+
+
+def _source(path: PathLike) -> tuple[Path, int, int] | None:
+    """Tells the file that is at `path` now from any that takes its place."""
+    with suppress(OSError):
+        status = Path(path).stat()
+        return Path(path).resolve(), status.st_ino, status.st_mtime_ns
+    return None
+
+
+def has_been_replaced(contents: Contents, path: PathLike) -> bool:
+    """Whether `contents` were read from `path`, which holds another file by now."""
+    then = contents.get("source")
+    now = _source(path)
+    return then is not None and now is not None and then[0] == now[0] and then != now
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Waits until nobody else is replacing the model at `path`.
+
+    The lock is the system's, on the file itself, so it dies with its process. Windows and some
+    network drives have none: there, only `has_been_replaced` tells.
+    """
+    while sys.platform != "win32" and (source := _source(path)):
+        import fcntl
+
+        with Path(path).open("rb") as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+            # Whoever held the lock may have put another file in its place.
+            if _source(path) == source:
+                yield
+                return
+    yield
 
 
 def predicts_ratings(contents: Contents) -> bool:

@@ -1,27 +1,30 @@
 """Recommendations from a model file alone."""
 
 from collections.abc import Iterable, Iterator
-from typing import Self, TypeAlias, Unpack
+from typing import Any, Self, TypeAlias, Unpack
 
 import pandas as pd
 import torch
 
 from recbole_pane.data.ids import as_id
 from recbole_pane.data.reading.layout import Column, LayoutOptions, Table
-from recbole_pane.data.reading.lists import IdList, read_users
-from recbole_pane.data.reading.ratings import read_ratings
+from recbole_pane.data.reading.lists import IdList
 from recbole_pane.data.reading.tables import input_paths
-from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.results import write_result
-from recbole_pane.serving.checks import check_layout_is_used, check_path, checked_options
+from recbole_pane.serving.checks import check_path, checked_options
 from recbole_pane.serving.columns import as_frame
-from recbole_pane.serving.contents import Contents, ModelInfo, describe, read_for_serving
+from recbole_pane.serving.contents import (
+    Contents,
+    ModelInfo,
+    describe,
+    locked,
+    read_for_serving,
+    write_contents,
+)
 from recbole_pane.serving.evaluation import Evaluation, evaluate_model
 from recbole_pane.serving.explanation import Explainer, Explanation
 from recbole_pane.serving.export import export_vectors
-from recbole_pane.serving.new_ratings import thresholds_for
-from recbole_pane.serving.notices import warn_of_skipped_rows
 from recbole_pane.serving.options import (
     EvaluateOptions,
     ExplainOptions,
@@ -35,7 +38,7 @@ from recbole_pane.serving.pairs import score_pairs
 from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.similar import similar_items
-from recbole_pane.storage.model_file import write_model_file
+from recbole_pane.serving.update import update_model
 from recbole_pane.system.host import host_preserved
 from recbole_pane.system.machine import choose_device
 
@@ -68,7 +71,8 @@ class Recommender:
         """Write the model to `path`, where it replaces nothing but another model."""
         check_path(path)
         check_writable(path, kind="model")
-        write_model_file(path, self.model.contents)
+        with locked(path):
+            write_contents(path, dict(self.model.contents))
 
     def info(self) -> ModelInfo:
         """The model's settings, data, date, version and validation figures."""
@@ -209,7 +213,7 @@ class Recommender:
         *,
         forget: IdList | None = None,
         model: str | type | None = None,
-        **layout: Unpack[LayoutOptions],
+        **options: Any,
     ) -> "Recommender":
         """A new recommender, trained on from this one, which stays as it is.
 
@@ -218,34 +222,11 @@ class Recommender:
             output: The model file to write, if any. It may be the one that this was loaded from.
             forget: Users whose ids, ratings and vectors are removed: ids, a table or a `Path`.
             model: The class, or "my_module.MyModel", if the model is your own.
-            layout: How to read `ratings`: the fields of `Layout`.
+            options: How to read `ratings`: the fields of `Layout`. Also `nproc` and the other
+                options of several processes; every machine but the first gets this model back.
         """
-        if ratings is None and forget is None:
-            raise PaneError("There is nothing to update. Give new ratings, or --forget.")
-        forget = [forget] if isinstance(forget, str) else forget
-        if output is not None:
-            check_path(output)
-            check_writable(output, *input_paths(ratings), *input_paths(forget), kind="model")
-        given = checked_options({"history": ratings, "deny": forget, **layout}, RecommendOptions)
-        check_layout_is_used(given)
-        options = given["layout"]
-        forgotten = [] if forget is None else read_users(forget, options.encoding)
-        contents = self.model.contents
-        new = None
-        if ratings is not None:
-            new = read_ratings(ratings, options, remembered=contents.get("reading"))
-            warn_of_skipped_rows(new.notes)
-            # Refuses ratings that the model's own thresholds would misread.
-            thresholds_for(self.model, new)
-        # Only training needs RecBole.
-        from recbole_pane.training.updating import update_contents
-
-        _, forgotten = self.model.user_ids.as_known(forgotten)
-        device = self.model.device
-        updated = Recommender(update_contents(contents, new, forgotten, model, device), device)
-        if output is not None:
-            updated.save(output)
-        return updated
+        contents = update_model(self.model, ratings, output, forget, model, options)
+        return self if contents is None else Recommender(contents, self.model.device)
 
     def export(self, path: PathLike) -> None:
         """Write the ids, the vectors and the rule to the .npz file `path`."""

@@ -36,22 +36,27 @@ def restore(model: Any, saved: Mapping[str, Any]) -> None:
     model.load_other_parameter(saved["other_parameter"])
 
 
-def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[str, Any]:
-    """The settings, the ids, and each user's history: the rows that the test would mask."""
-    contents = {
+def describe_settings(config: Config) -> dict[str, Any]:
+    """Which model a file holds, and what wrote it."""
+    return {
         "model": config["model"],
         "is_own_model": not is_shipped(config.model_class),
         "config": plain_settings(config),
         "written_by": VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
     }
+
+
+def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[str, Any]:
+    """The settings, the ids, and each user's history: the rows that the test would mask."""
+    contents = describe_settings(config)
     if not isinstance(train, SignedDataset):
         return contents
     data = train.data
     if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
         data = train.data_with(valid)
         contents["is_training_row"] = contains(train.rows.keys(), data.rows.keys())
-    return contents | train.state_of(data)
+    return contents | train.state_of(data) | train.identity()
 
 
 def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:

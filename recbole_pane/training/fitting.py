@@ -1,121 +1,120 @@
-"""From a user's ratings to the contents of a model file that has trained on all of them."""
+"""From a data set to the contents of a model file that has trained on all of it."""
 
+import logging
+import os
 from collections.abc import Mapping
-from dataclasses import replace
-from logging import getLogger
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from recbole.config import Config
+from torch import distributed
 
 from recbole_pane.data.dataset import Dataset
-from recbole_pane.data.reading.ratings import Ratings
-from recbole_pane.data.signs import LIKE, Thresholds, check_has_likes
 from recbole_pane.data.splits import TRAIN, assign_for_fit
-from recbole_pane.errors import PaneError
-from recbole_pane.models.base import ScoringModel
-from recbole_pane.models.registry import Model, model_class
+from recbole_pane.models.registry import Model
+from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import ConfigFiles
-from recbole_pane.settings.needs import Needs
-from recbole_pane.training.checkpoint import describe_run
-from recbole_pane.training.config import build_config
-from recbole_pane.training.loaders import training_loader
-from recbole_pane.training.session import build_trainer, make_loaders
+from recbole_pane.storage.model_file import read_model_file, write_model_file
+from recbole_pane.training import warm_start
+from recbole_pane.training.checkpoint import describe_settings
+from recbole_pane.training.divided_file import DividedFile
+from recbole_pane.training.fit_config import fit_config, suit_to_data
+from recbole_pane.training.loaders import evaluation_loader, training_loader
+from recbole_pane.training.session import build_trainer, check_topk, dividing_workers
 from recbole_pane.training.validation_report import log_verdict, validation_figures
+from recbole_pane.training.warm_start import WarmStart
+from recbole_pane.training.workers import Workers
 
-logger = getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _EPOCHS_WITHOUT_VALIDATION = 100
-# These see to it that every row is trained on, whatever a shared config file says.
-ON_ALL_ROWS = {
-    "USER_ID_FIELD": "user_id",
-    "ITEM_ID_FIELD": "item_id",
-    "RATING_FIELD": "rating",
-    "TIME_FIELD": "timestamp",
-    "benchmark_filename": None,
-    "folds": None,
-    "fold": 1,
-}
+_TASK = "task.npz"
+_RESULT = "model.npz"
 
 
-def checked_config(model: Model, config_files: ConfigFiles, settings: Mapping[str, Any]) -> Config:
-    """Refuses a model that could not serve, or bad settings, before a large file is read."""
-    chosen = model_class(model)
-    is_ranker = issubclass(chosen, ScoringModel) and chosen.ranks_by_scorer()
-    if not (is_ranker or Needs.of(chosen).predicts_ratings):
-        raise PaneError(
-            f"{chosen.__name__} exports no scorer, so its file could not serve. fit takes the "
-            "models of this package, and your own that keep their full_sort_predict."
-        )
-    config = build_config(chosen, "ratings", config_files, settings)
-    if is_ranker and not (config["signed"] or Needs.of(chosen).sign_aware):
-        raise PaneError(f"With --signed=false, {chosen.__name__} would store dislikes as likes.")
-    return config
+def fit_contents(
+    data: Dataset, config: Config, workers: Workers, start: WarmStart | None = None
+) -> dict[str, Any] | None:
+    """Validate on some of the events and finish on all of them, or else go on from `start`.
+
+    Returns:
+        None on every machine of `workers` but the first.
+    """
+    if workers.total == 1 and not distributed.is_torchelastic_launched():
+        return _train(data, config, start)[0]
+    # By way of files, since a container's shared memory is often too small.
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        write_model_file(folder / _TASK, data.state() | {"start": start})
+        job = (config.model_class, config["dataset"], None, config.external_config_dict)
+        workers.run(_train_in_worker, *job, folder, logger.getEffectiveLevel())
+        return read_model_file(folder / _RESULT) if (folder / _RESULT).exists() else None
 
 
-def fit_ratings(ratings: Ratings, given: Config) -> dict[str, Any]:
-    """Validate on some of the rows, and finish on all of them."""
-    data = _data_to_fit(ratings, Needs.of(given.model_class))
-    config = _fit_config(data, given)
+def is_first_machine(workers: Workers) -> bool:
+    """Whether this process is the one that gets the contents."""
+    if distributed.is_torchelastic_launched():
+        return os.environ["RANK"] == "0"
+    return workers.group_offset == 0
+
+
+def _train_in_worker(
+    model: Model,
+    _: str,
+    config_files: ConfigFiles,
+    settings: Mapping[str, Any],
+    folder: Path,
+    log_level: int,
+) -> dict[str, Any]:
+    is_first = Shard.current().rank == 0
+    logging.basicConfig(format="%(message)s")
+    for speaker in (__name__, log_verdict.__module__):
+        logging.getLogger(speaker).setLevel(log_level if is_first else logging.ERROR)
+    task = read_model_file(folder / _TASK)
+    config = fit_config(model, config_files, settings)
+    contents, file = _train(Dataset.from_state(task), config, task["start"])
+    if file.division.replicas.rank == 0:
+        file.write(folder / _RESULT, contents)
+    return {}
+
+
+def _train(
+    data: Dataset, config: Config, start: WarmStart | None
+) -> tuple[dict[str, Any], DividedFile]:
+    """This worker's part of the contents, and what writes them."""
     whole = SignedDataset(config, data)
-    parts = whole.parts(_assigned(whole.data, config))
-    loaders = make_loaders(config, parts)
-    train = loaders.train.dataset
-    if not loaders.valid and config["eval_step"]:
+    suit_to_data(config, whole.data)
+    assigned = torch.full((len(whole.data.events),), TRAIN)
+    validates = start is None and bool(config["eval_step"])
+    if validates:
+        assigned = assign_for_fit(whole.data.events, config["seed"])
+    train, held_out, _ = whole.parts(assigned, dividing_workers(config))
+    if train.division.is_divided:
+        logger.info("The users are divided among %d workers.", train.division.shard.count)
+    valid = evaluation_loader(config, held_out) if validates else None
+    if validates and not valid:
         logger.warning("There are too few ratings to validate on, so nothing is tuned.")
-        config["eval_step"] = 0
-        if "epochs" not in given.external_config_dict:
+        train = train.with_valid(held_out)
+        valid = None
+        if "epochs" not in config.external_config_dict:
             config["epochs"] = min(config["epochs"], _EPOCHS_WITHOUT_VALIDATION)
-    everything = train.with_valid(loaders.valid.dataset)
-    trainer = build_trainer(config, train if config["eval_step"] else everything)
-    trainer.show_progress = config["show_progress"]
-    figures = []
-    if config["eval_step"]:
-        valid = trainer.validation_loader(loaders.train, loaders.valid)
-        trainer.train(loaders.train, valid)
-        trainer.settle(valid)
-        figures = validation_figures(trainer, valid)
-        trainer.refit(everything)
-    else:
-        trainer.run_epochs(training_loader(config, everything), range(trainer.epochs))
-    contents = describe_run(config, everything, None) | trainer.finish()
-    contents |= {"reading": ratings.memory, "validation": figures}
-    log_verdict(trainer, figures)
-    return contents
+    if valid:
+        check_topk(config, train)
+    record = describe_settings(config)
 
-
-def _data_to_fit(ratings: Ratings, needs: Needs) -> Dataset:
-    data = ratings.data
-    if needs.predicts_ratings:
-        events = data.with_rows(torch.ones(len(data.rows), dtype=torch.bool)).events
-        unsigned = replace(events, signs=torch.full_like(events.signs, LIKE))
-        return replace(data, events=unsigned, thresholds=None)
-    values = data.rows.ratings.numpy()
-    check_has_likes(data.thresholds or Thresholds.settle(values, None, None), values)
-    return data
-
-
-def _assigned(data: Dataset, config: Config) -> torch.Tensor:
-    if not config["eval_step"]:
-        return torch.full((len(data.events),), TRAIN)
-    return assign_for_fit(data.events, config["seed"])
-
-
-def _fit_config(data: Dataset, given: Config) -> Config:
-    n_items = data.n_items - 1
-    settings = {"topk": [min(10, n_items)], "log_tensorboard": False, "refit": "warm"}
-    settings |= given["fit_defaults"] or {}
-    settings |= given.external_config_dict | ON_ALL_ROWS
-    settings["refit"] = settings["refit"] or "warm"
-    if data.thresholds:
-        settings |= threshold_settings(data.thresholds)
-    return build_config(given.model_class, "ratings", None, settings)
-
-
-def threshold_settings(thresholds: Thresholds) -> dict[str, float | None]:
-    return {
-        "like_threshold": thresholds.like,
-        "dislike_threshold": thresholds.dislike,
-        "seen_rating": thresholds.seen,
-    }
+    if start is not None:
+        warm_start.prepare_config(config)
+    trainer = build_trainer(config, train)
+    trainer.show_progress = config["show_progress"] and Shard.current().rank == 0
+    if start is not None:
+        warm_start.take_up(trainer, start)
+    measure = (lambda _: []) if train.division.is_divided else partial(validation_figures, trainer)
+    contents, figures = trainer.complete(training_loader(config, train), valid, measure)
+    if start is None:
+        log_verdict(trainer, figures or [])
+    record |= train.state_of(train.data_with(held_out))
+    return record | contents | {"validation": figures or []}, DividedFile(trainer.model)

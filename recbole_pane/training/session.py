@@ -50,10 +50,9 @@ def load_dataset(config: Config) -> Dataset:
 
 def split(dataset: Dataset, workers: Shard | None = None) -> list[Dataset]:
     """The three parts. Where `workers` can divide the job, each gets only its own users."""
-    is_shared = workers is not None and workers.count > 1
     try:
-        if is_shared and isinstance(dataset, SignedDataset) and _can_divide(dataset.config):
-            return dataset.build(workers)
+        if workers is not None and isinstance(dataset, SignedDataset):
+            return dataset.build(dividing_workers(dataset.config))
         return dataset.build()
     except ValueError as error:
         raise _refusal(error) from error
@@ -63,6 +62,12 @@ def _refusal(error: ValueError) -> PaneError:
     if isinstance(error, PaneError):
         return PaneError(error.for_command_line)
     return PaneError(f"RecBole refuses the data set: {error} Check load_col and the fields' names.")
+
+
+def dividing_workers(config: Config) -> Shard | None:
+    """The workers of this job, if there are several and each can hold only its own users."""
+    workers = Shard.current()
+    return workers if workers.count > 1 and _can_divide(config) else None
 
 
 def _can_divide(config: Config) -> bool:
@@ -77,10 +82,14 @@ def _can_divide(config: Config) -> bool:
     return ranks_all_items and are_ours(metrics) and is_plain_adam
 
 
-def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
-    train, valid, test = parts
+def check_topk(config: Config, train: Dataset) -> None:
     if config["eval_type"] == EvaluatorType.RANKING and max(config["topk"]) >= train.item_num:
         raise PaneError(f"topk is {config['topk']}, but there are only {train.item_num - 1} items.")
+
+
+def make_loaders(config: Config, parts: list[Dataset]) -> Loaders:
+    train, valid, test = parts
+    check_topk(config, train)
     if isinstance(train, SignedDataset):
         held_out = (evaluation_loader(config, part) for part in (valid, test))
         return Loaders(training_loader(config, train), *held_out)

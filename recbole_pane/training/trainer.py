@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from recbole.config import Config
 from recbole.utils import ModelType, init_seed
@@ -40,6 +40,7 @@ from recbole_pane.training.reporter import Reporter
 
 Result = dict[str, float]
 Callback = Callable[[int, float], None]
+Figures = TypeVar("Figures")
 
 # The saved scores and optimiser state mean nothing under other values of these.
 _KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "topk")
@@ -108,29 +109,46 @@ class PaneTrainer(EvaluatingTrainer):
         self._reporter = Reporter(
             self.wandblogger, verbose and is_first, self.settings.log_tensorboard
         )
-        valid_part = None if valid_data is None else valid_data.dataset
-        valid = self.validation_loader(train_data, valid_data)
         if saved and self.hooks.division.replicas.rank == 0:
+            valid_part = None if valid_data is None else valid_data.dataset
             fixed = describe_run(self.config, train_data.dataset, valid_part)
             self._writer = CheckpointWriter(self.saved_model_file, fixed, DividedFile(self.model))
-        self.train(train_data, valid, callback_fn)
+        contents, result = self.complete(train_data, valid_data, self.measure, callback_fn)
+        if self._writer:
+            self._writer.write(contents)
+            self._reporter.say(f"Saved the model: {self.saved_model_file}")
+        self._reporter.close()
+        return result[self.valid_metric] if result else None, result
+
+    def complete(
+        self,
+        train_data: Any,
+        valid_data: Any,
+        measure: Callable[[Any], Figures],
+        callback: Callback | None = None,
+    ) -> tuple[dict[str, Any], Figures | None]:
+        """The one sequence of a run, a fit and an update: train, choose the rule, refit, finish.
+
+        Returns:
+            The trained model's part of a model file, and what `measure` made of the validation
+            rows, if there are any, while they were still unseen.
+        """
+        valid = self.validation_loader(train_data, valid_data)
+        self.train(train_data, valid, callback)
         # Taken now, since a longer run would not make the check and the choices that follow.
         training = self._training_state() if self._writer else {}
         best_so_far = self._best
         self.settle(valid)
-        result = self.measure(valid) if valid else None
+        figures = measure(valid) if valid else None
+        valid_part = None if valid_data is None else valid_data.dataset
         is_refitted = bool(self.settings.refit) and isinstance(valid_part, SignedDataset)
         if is_refitted:
             self.before_refit()
             self.refit(train_data.dataset.with_valid(valid_part))
-        contents = self.finish()
-        if self._writer:
-            if is_refitted or self._best is not best_so_far:
-                training["best"] = best_so_far
-            self._writer.write(contents | {"refitted": is_refitted, "training": training})
-            self._reporter.say(f"Saved the model: {self.saved_model_file}")
-        self._reporter.close()
-        return result[self.valid_metric] if result else None, result
+        if is_refitted or self._best is not best_so_far:
+            training["best"] = best_so_far
+        resumable = {"refitted": is_refitted, "training": training} if self._writer else {}
+        return self.finish() | resumable, figures
 
     def evaluate(
         self,
