@@ -2,6 +2,7 @@
 signed: true            # false gives RecBole's stock protocol
 like_threshold: ~       # a rating at or above it is a like; read off the scale if it can be
 dislike_threshold: ~    # a rating at or below it is a dislike; by default, all but the likes
+test_threshold: ~       # the lowest held-out rating that is a hit; by default like_threshold
 seen_rating: ~          # the rating that stands for "only seen", in a log of events
 mask_valid: true        # hide the validation rows at test time
 refit: false            # after selection, train on train + valid: true anew, warm on from the weights

@@ -20,7 +20,16 @@ from recbole_pane.training.session import Loaders, build_trainer, load_dataset, 
 PROTOCOL_SETTINGS = {
     *dataset_arguments,
     *("signed", "like_threshold", "dislike_threshold", "seen_rating", "mask_valid", "refit"),
-    *("split_seed", "folds", "fold", "eval_args", "metrics", "topk", "valid_metric"),
+    *(
+        "test_threshold",
+        "split_seed",
+        "folds",
+        "fold",
+        "eval_args",
+        "metrics",
+        "topk",
+        "valid_metric",
+    ),
     *("repeatable", "data_path", "dataset", "seed", "model"),
 }
 

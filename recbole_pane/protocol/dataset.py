@@ -22,6 +22,7 @@ from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
 from recbole_pane.data.signs import (
     DISLIKE,
     LIKE,
+    NEUTRAL,
     SEEN,
     Thresholds,
     check_has_likes,
@@ -332,15 +333,24 @@ class SignedDataset(ColumnarDataset):
             rows = data.rows if masked is None else data.rows[~_is_in(data.rows, masked)]
             if part != TRAIN and not self.protocol.signed:
                 rows = replace(rows, signs=torch.full_like(rows.signs, LIKE))
-            return self._holding(part, data, rows, masked)
+            return self._holding(part, data, self._with_hits(part, rows), masked)
         if masked is not None and self.protocol.benchmark_filename and self.protocol.signed:
             index = _without_known_pairs(index, whole.events, masked)
         events = whole.events[index]
         if self.protocol.signed or part == TRAIN:
             events = self._signed(events)
         data = whole.with_events(events[order_of(events)])
-        table = _take(self.inter_feat, index)
-        return self._holding(part, data, data.rows, masked, self._kept(part, table, events))
+        table = self._kept(part, _take(self.inter_feat, index), self._with_hits(part, events))
+        return self._holding(part, data, self._with_hits(part, data.rows), masked, table)
+
+    def _with_hits(self, part: int, rows: Interactions) -> Interactions:
+        """Held-out `rows` whose likes are those that reach `test_threshold`."""
+        threshold = self.protocol.test_threshold
+        if part == TRAIN or threshold is None:
+            return rows
+        is_hit = (rows.ratings >= threshold) & (rows.signs != SEEN)
+        signs = rows.signs.masked_fill(rows.signs == LIKE, NEUTRAL).masked_fill(is_hit, LIKE)
+        return replace(rows, signs=signs)
 
     def _signed(self, events: Interactions) -> Interactions:
         if self.thresholds is None:
@@ -427,20 +437,26 @@ class SignedDataset(ColumnarDataset):
             return rows
         return replace(rows, users=rows.users + self.division.users.start)
 
+    def describe_protocol(self) -> str:
+        """What counts as a hit, for the log and for a comparison's tables."""
+        protocol = self.protocol
+        if self.needs.predicts_ratings:
+            return "Protocol: rating prediction on the raw scale."
+        unmasked = " No item is masked." if protocol.repeatable else ""
+        if not protocol.signed:
+            return f"Protocol: RecBole's stock one. Every held-out rating is a hit.{unmasked}"
+        threshold = protocol.test_threshold
+        hits = "likes" if threshold is None else f"ratings >= {threshold:g}"
+        return f"Protocol: signed ({self.thresholds}). Only held-out {hits} are hits.{unmasked}"
+
     def describe(self, parts: list[Self]) -> list[str]:
         """The protocol in force, what the model learns from, and each part's counts."""
-        if self.needs.predicts_ratings:
-            lines = ["Protocol: rating prediction on the raw scale."]
-        elif self.protocol.signed:
+        lines = [self.describe_protocol()]
+        if self.protocol.signed and not self.needs.predicts_ratings:
             learnt = (
                 "likes and dislikes" if self.needs.sign_aware else "likes: it is not sign_aware"
             )
-            lines = [
-                f"Protocol: signed ({self.thresholds}). Only held-out likes are hits.",
-                f"The model trains on the {learnt}.",
-            ]
-        else:
-            lines = ["Protocol: RecBole's stock one. Every held-out rating is a hit."]
+            lines.append(f"The model trains on the {learnt}.")
         for name, part in zip(("train", "valid", "test"), parts, strict=True):
             has_signs = self.thresholds and (self.protocol.signed or part.part == TRAIN)
             if has_signs:

@@ -74,6 +74,8 @@ class RankingLoader(Loader):
     def held_out(self) -> HeldOut:
         rows = self._dataset.rows
         masked = self._dataset.masked
+        if self._dataset.protocol.repeatable:
+            masked = masked[:0]
         if not self._dataset.protocol.signed:
             masked = masked[~contains(rows.keys(), masked.keys())]
         lists = ItemLists(masked.to(self.device), self._dataset.user_num)
@@ -172,7 +174,7 @@ class SampledLoader(RankingLoader):
         by_popularity: bool,
     ) -> None:
         super().__init__(dataset, device, batch_scores)
-        known = dataset.masked.joined(dataset.rows)
+        known = dataset.rows if dataset.protocol.repeatable else dataset.masked.joined(dataset.rows)
         weights = popularity(dataset.train_rows.items, dataset.item_num, float(by_popularity))
         unrated = UnratedSampler(known.users, known.items, dataset.user_num, weights)
         generator = torch.Generator().manual_seed(dataset.protocol.seed_of_split)

@@ -48,7 +48,12 @@ class PairLoader(Loader):
         self.step = max(1, batch_size // self._repeats) * self._repeats
         if negatives:
             weights = popularity(rows.items, dataset.item_num, negatives.popularity_power)
-            self._unrated = UnratedSampler(rows.users, rows.items, dataset.user_num, weights)
+            excluded = rows.users, rows.items, dataset.user_num
+            if dataset.protocol.repeatable:
+                # As in RecBole, a negative need only differ from its row's own item.
+                items = torch.arange(dataset.item_num, device=device)
+                excluded = items, items, dataset.item_num
+            self._unrated = UnratedSampler(*excluded, weights)
 
     def __len__(self) -> int:
         return -(-len(self._rows) * self._repeats // self.step)
@@ -60,7 +65,8 @@ class PairLoader(Loader):
         columns = {self.uid_field: rows.users.long(), self.iid_field: rows.items.long()}
         columns[self.dataset.rating_field] = rows.ratings
         if self._negatives:
-            columns[self._negatives.field] = self._unrated.draw(rows.users, 1)[:, 0]
+            owners = rows.items if self.dataset.protocol.repeatable else rows.users
+            columns[self._negatives.field] = self._unrated.draw(owners, 1)[:, 0]
         if self.dataset.needs.sign_aware:
             columns[DISLIKED_FIELD] = rows.signs == DISLIKE
         for batch in zip(*(column.split(self.step) for column in columns.values()), strict=True):

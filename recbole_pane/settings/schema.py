@@ -141,8 +141,10 @@ class ProtocolSettings(Settings):
     signed: bool
     like_threshold: float | None
     dislike_threshold: float | None
+    test_threshold: float | None
     seen_rating: float | None
     mask_valid: bool
+    repeatable: bool
     refit: bool | Literal["warm"]
     tuned: bool
     tuned_settings: dict[str, dict[str, Any]] | None

@@ -4,7 +4,7 @@ from typing import Any
 
 from recbole.config import Config
 from recbole.data.utils import get_dataloader
-from recbole.sampler import Sampler
+from recbole.sampler import RepeatableSampler, Sampler
 from recbole.utils import InputType, ModelType
 
 from recbole_pane.data.splits import VALID
@@ -47,7 +47,8 @@ def training_loader(config: Config, train: SignedDataset) -> Any:
         return PairLoader(train, device, batch_size, config["shuffle"], _negatives(config))
     sampler = None
     if sampling["distribution"] != "none":
-        sampler = Sampler("train", train, sampling["distribution"], sampling["alpha"])
+        sampler_class = RepeatableSampler if train.protocol.repeatable else Sampler
+        sampler = sampler_class("train", train, sampling["distribution"], sampling["alpha"])
         sampler = sampler.set_phase("train")
     # RecBole picks its loader by the model's name.
     kind = {"model": shipped_parent(config.model_class), "MODEL_TYPE": config["MODEL_TYPE"]}
