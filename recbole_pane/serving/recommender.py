@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from recbole_pane.data.ids import as_id
-from recbole_pane.data.reading.layout import Column, LayoutOptions, Table
+from recbole_pane.data.reading.layout import Column, Table
 from recbole_pane.data.reading.lists import IdList
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.output.files import PathLike, check_writable
