@@ -104,7 +104,7 @@ def draw_filters(draw):
 @pytest.mark.parametrize("seed", range(60))
 def test_a_list_is_the_greedy_pass_over_the_whole_ranking(served, ratings, monkeypatch, seed):
     draw = random.Random(seed)
-    monkeypatch.setattr(shaping, "_SPARE_ITEMS", draw.choice([0, 24]))
+    monkeypatch.setattr(shaping, "_FEWEST_SPARE", draw.choice([0, 10]))
     users = ["nobody", "new", *(f"u{number}" for number in range(10))]
     everything = list(ratings["item_id"].unique())
     possible = {

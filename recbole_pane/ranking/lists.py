@@ -27,11 +27,14 @@ class TopLists(NamedTuple):
         return cls(best, columns, disinterest)
 
     @classmethod
-    def joined(cls, blocks: Sequence[Self]) -> Self:
+    def joined(cls, blocks: Sequence[Self], dim: int = 0) -> Self:
         if len(blocks) == 1:
             return blocks[0]
-        scores, items, disinterest = zip(*blocks, strict=True)
-        has_disinterest = disinterest[0] is not None
-        return cls(
-            torch.cat(scores), torch.cat(items), torch.cat(disinterest) if has_disinterest else None
-        )
+        scores, items, parts = zip(*blocks, strict=True)
+        disinterest = None if parts[0] is None else torch.cat(parts, dim)
+        return cls(torch.cat(scores, dim), torch.cat(items, dim), disinterest)
+
+    def at(self, places: Tensor) -> "TopLists":
+        """Each list's entries at its row of `places`."""
+        disinterest = None if self.disinterest is None else self.disinterest.gather(1, places)
+        return TopLists(self.scores.gather(1, places), self.items.gather(1, places), disinterest)

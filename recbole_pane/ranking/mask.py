@@ -44,6 +44,11 @@ class Mask:
     def __getitem__(self, positions: Tensor | slice) -> "Mask":
         return replace(self, hidden=tuple(lists.at(positions) for lists in self.hidden))
 
+    def barring(self, more: Tensor | None) -> "Mask":
+        if more is None:
+            return self
+        return replace(self, barred=more if self.barred is None else self.barred | more)
+
     def apply_(self, scores: Tensor) -> Tensor:
         """Put −inf on the hidden cells of the users' scores for all items."""
         scores[:, 0] = -torch.inf

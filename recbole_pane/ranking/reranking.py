@@ -40,53 +40,64 @@ class Selection:
 
     def top(self, ranker: Ranker, users: Tensor, k: int) -> TopLists:
         """As `Ranker.top`."""
-        if not self.candidates and self.shaping is None:
-            if self.last is None:
-                return ranker.top(users, k, self.mask)
-            lists = ranker.top(users, k, replace(self.mask, hidden=(*self.mask.hidden, self.last)))
-            if lists.scores.isfinite().all():
-                return lists
-        blocks = ranker.scorer.blocks(len(users))
-        return TopLists.joined([self[block]._rerank(ranker, users[block], k) for block in blocks])
-
-    def _rerank(self, ranker: Ranker, users: Tensor, k: int) -> TopLists:
-        items, scores = self._scores(ranker, users, k)
-        total, disinterest = scores
-        is_last = None if self.last is None else self.last.has(items)
-        if is_last is not None:
-            scores = Scores(_put_last(total, is_last), disinterest)
-        if self.shaping is None:
-            best = TopLists.of(scores, k)
+        if self.shaping is None or not len(users):
+            lists = self._best(ranker, users, k)
         else:
-            is_filtered = torch.zeros_like(total, dtype=torch.bool) if is_last is None else is_last
-            if disinterest is not None:
-                is_filtered = is_filtered | (disinterest >= ranker.rule.cut)
-            listed = items if self.candidates else None
-            best = TopLists.of(scores, k, partial(self.shaping.top, listed, is_filtered))
-        return best._replace(items=items.gather(1, best.items))
+            lists = self.shaping.top(partial(self._head, ranker, users), len(users), k)
+        return lists if self.last is None else _put_last(lists, self.last.has(lists.items))
 
-    def _scores(self, ranker: Ranker, users: Tensor, k: int) -> tuple[Tensor, Scores]:
-        """A row of at least k items for each user, and their scores: −inf for what is hidden."""
-        if not self.candidates:
-            scores = ranker.scorer.scores(users, ranker.rule)
-            self.mask.apply_(scores.total)
-            items = torch.arange(scores.total.shape[1], device=users.device)
-            return items.expand(len(users), -1), scores
-        items = _padded(self.candidates[0], k)
-        is_hidden = self.mask.hides(items)
-        for others in self.candidates[1:]:
-            is_hidden |= ~others.has(items)
-        total, disinterest = ranker.listed(users, ListedCells.in_rows(items).pattern)
+    def _head(
+        self, ranker: Ranker, users: Tensor, positions: Tensor, k: int, barred: Tensor | None
+    ) -> tuple[TopLists, Tensor]:
+        """The lists at `positions` without the `barred` items, and their filtered places."""
+        own = self[positions]
+        lists = replace(own, mask=own.mask.barring(barred))._best(ranker, users[positions], k)
+        is_filtered = torch.zeros_like(lists.items, dtype=torch.bool)
+        if lists.disinterest is not None:
+            is_filtered = lists.disinterest >= ranker.rule.cut
+        return lists, is_filtered if own.last is None else is_filtered | own.last.has(lists.items)
+
+    def _best(self, ranker: Ranker, users: Tensor, k: int) -> TopLists:
+        """Before any shaping. The `last` items fill a short list, with their own scores."""
+        if self.last is None:
+            return _top(ranker, users, k, self.mask, self.candidates)
+        without = replace(self.mask, hidden=(*self.mask.hidden, self.last))
+        lists = _top(ranker, users, k, without, self.candidates)
+        if lists.scores.isfinite().all():
+            return lists
+        rest = _top(ranker, users, k, self.mask, (self.last, *self.candidates))
+        both = TopLists.joined([lists, rest], dim=1)
+        order = both.scores.isinf().byte().argsort(dim=1, stable=True)
+        return both.at(order[:, :k])
+
+
+def _top(
+    ranker: Ranker, users: Tensor, k: int, mask: Mask, candidates: tuple[UserLists, ...]
+) -> TopLists:
+    if not candidates:
+        return ranker.top(users, k, mask)
+    lists = []
+    for block in ranker.scorer.blocks(len(users)):
+        items = _padded(candidates[0].at(block), k)
+        is_hidden = mask[block].hides(items)
+        for others in candidates[1:]:
+            is_hidden |= ~others.at(block).has(items)
+        total, disinterest = ranker.listed(users[block], ListedCells.in_rows(items).pattern)
         total = total.view_as(items).masked_fill(is_hidden, -torch.inf)
-        return items, Scores(total, None if disinterest is None else disinterest.view_as(items))
+        scores = Scores(total, None if disinterest is None else disinterest.view_as(items))
+        best = TopLists.of(scores, k)
+        lists.append(best._replace(items=items.gather(1, best.items)))
+    return TopLists.joined(lists)
 
 
-def _put_last(scores: Tensor, is_last: Tensor) -> Tensor:
-    """Lower these cells to below all the others of their row, in the same order."""
-    is_shown = scores.isfinite()
-    lowest = scores.masked_fill(~is_shown, torch.inf).amin(1, keepdim=True)
+def _put_last(lists: TopLists, is_last: Tensor) -> TopLists:
+    """With the scores in these places lowered to below all the others of their list."""
+    scores = lists.scores
+    is_listed = scores.isfinite()
+    lowest = scores.masked_fill(~is_listed, torch.inf).amin(1, keepdim=True)
     span = scores.amax(1, keepdim=True) - lowest + 1
-    return torch.where(is_last & is_shown, scores - span, scores)
+    scores = torch.where(is_last & is_listed, scores - span, scores)
+    return lists._replace(scores=scores).at(scores.argsort(dim=1, descending=True, stable=True))
 
 
 def _padded(candidates: UserLists, width: int) -> Tensor:
