@@ -2,7 +2,7 @@
 
 import json
 import logging
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from recbole_pane.cli.serving_options import (
     add_length,
     add_model,
     add_request_options,
+    add_title,
     check_output,
     load_recommender,
     request_options,
@@ -34,6 +35,8 @@ _OF_WORKERS = {
     "port": "a free port there",
 }
 
+_OF_ITEMS = ("items", "features", "title")
+
 
 def import_file(arguments: Namespace) -> None:
     """Turn a file of ratings or events into a RecBole data set."""
@@ -45,7 +48,7 @@ def import_file(arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     """Train a model on all of a file's ratings or events, and save it."""
-    check_output(arguments.output, "model", arguments.file)
+    check_output(arguments.output, "model", arguments.file, arguments.items)
     settings = free_settings(arguments.settings) | reading_options(arguments)
     fitted = recbole_pane.fit(
         arguments.file,
@@ -53,6 +56,7 @@ def fit(arguments: Namespace) -> None:
         config_files(arguments),
         settings,
         model=arguments.model_name,
+        **chosen(arguments, *_OF_ITEMS),
     )
     if fitted is not None:
         logging.getLogger(__package__).info("Wrote %s", for_terminal(arguments.output))
@@ -66,7 +70,7 @@ def update(arguments: Namespace) -> None:
         arguments.output,
         forget=arguments.forget,
         model=arguments.model_name,
-        **chosen(arguments, *_OF_WORKERS),
+        **chosen(arguments, *_OF_ITEMS, *_OF_WORKERS),
         **reading_options(arguments),
     )
     if new is not old:
@@ -108,6 +112,18 @@ def export(arguments: Namespace) -> None:
     recbole_pane.Recommender.load(arguments.model, "cpu").export(arguments.output)
 
 
+def _add_items(parser: ArgumentParser) -> None:
+    parser.add_argument("--items", metavar="FILE", help="the catalogue: a row for each item")
+    parser.add_argument(
+        "--features",
+        nargs="+",
+        action="extend",
+        metavar="COLUMN",
+        help="its columns that describe an item (default: text, categories and vectors)",
+    )
+    add_title(parser)
+
+
 def add_to(commands: Any) -> None:
     parser = add_command(commands, "import", import_file)
     parser.add_argument("file", metavar="FILE")
@@ -127,6 +143,7 @@ def add_to(commands: Any) -> None:
         metavar="NAME",
         help="a model's name, or my_module.MyModel (default: PANEGNN)",
     )
+    _add_items(parser)
     add_settings_options(parser)
     add_reading_options(parser)
 
@@ -135,6 +152,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="new ratings or events")
     parser.add_argument("--output", required=True, metavar="NEW", help="may be MODEL itself")
     parser.add_argument("--forget", type=Path, metavar="FILE", help="users to remove, one a line")
+    _add_items(parser)
     parser.add_argument(
         "--model", dest="model_name", metavar="NAME", help="my_module.MyModel, if it is your own"
     )

@@ -56,7 +56,11 @@ def add_request_options(parser: ArgumentParser, *declarations: type) -> None:
         form = {"choices": option.choices} if option.choices else _ARGUMENTS[option.form]
         parser.add_argument(f"--{option.flag or name}", dest=name, help=option.help, **form)
         if option.form is Form.TITLES:
-            parser.add_argument("--title", help="its title column: a name, or a position from 1")
+            add_title(parser)
+
+
+def add_title(parser: ArgumentParser) -> None:
+    parser.add_argument("--title", help="the items' title column: a name, or a position from 1")
 
 
 def request_options(arguments: Namespace, *declarations: type) -> dict[str, Any]:

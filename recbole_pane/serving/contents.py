@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypedDict
 
 import torch
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.errors import PaneError
@@ -27,6 +28,7 @@ class ModelInfo(TypedDict):
     created: str | None
     version: str | None
     data: dict[str, int]
+    catalogue: dict[str, object] | None
     thresholds: dict[str, float | None] | None
     rule: dict[str, float | None] | None
     validation: dict[str, Any] | None
@@ -100,7 +102,8 @@ def on_device(value: Any, device: torch.device) -> Any:
 
 
 def describe(contents: Contents) -> ModelInfo:
-    signs = Dataset.from_state(contents).rows.signs
+    stored = Dataset.from_state(contents)
+    signs = stored.rows.signs
     data = {side: len(contents[side]) - 1 for side in ("users", "items")}
     data["ratings"] = len(signs)
     if contents["thresholds"]:
@@ -110,6 +113,7 @@ def describe(contents: Contents) -> ModelInfo:
         created=contents.get("created"),
         version=contents.get("written_by"),
         data=data,
+        catalogue=None if stored.catalogue is None else _describe_catalogue(stored.catalogue),
         thresholds=contents["thresholds"],
         rule=(contents["other_parameter"] or {}).get("ranker", {}).get("rule"),
         validation=contents.get("validation"),
@@ -117,3 +121,7 @@ def describe(contents: Contents) -> ModelInfo:
         settings=contents["config"],
     )
     return deepcopy(info)
+
+
+def _describe_catalogue(catalogue: Catalogue) -> dict[str, object]:
+    return {"items": len(catalogue), "columns": catalogue.kinds, "features": catalogue.features}

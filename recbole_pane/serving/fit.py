@@ -11,10 +11,12 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.data.signs import LIKE, Thresholds, check_has_likes
+from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.text import for_terminal
 from recbole_pane.serving.contents import locked, write_contents
+from recbole_pane.serving.new_items import Features, layout_of_items, with_items
 from recbole_pane.serving.rating_predictor import RatingPredictor
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.settings.checks import check_path
@@ -43,6 +45,8 @@ def fit(
     config_dict: Mapping[str, Any] | None = None,
     *,
     model: Model = "PANEGNN",
+    items: Table | None = None,
+    features: Features | None = None,
     **settings: Any,
 ) -> Recommender: ...
 
@@ -55,6 +59,8 @@ def fit(
     config_dict: Mapping[str, Any] | None = None,
     *,
     model: Model = "PANEGNN",
+    items: Table | None = None,
+    features: Features | None = None,
     **settings: Any,
 ) -> Recommender | RatingPredictor | None:
     """Validate on some of the ratings, finish on all of them, and save the model.
@@ -65,6 +71,9 @@ def fit(
         config_files: YAML files of settings.
         config_dict: Settings, which override the files.
         model: A model's name, "my_module.MyModel", or a class.
+        items: The catalogue: a table with a row for each item, rated or not.
+        features: Its columns that describe an item, in place of those of text, categories and
+            vectors.
         settings: The reader's options, further settings of the model, and `nproc` with the
             other options of several processes.
 
@@ -79,7 +88,7 @@ def fit(
 
     if output is not None:
         check_path("output", output)
-        check_writable(output, ratings, file_list(config_files), kind="model")
+        check_writable(output, ratings, items, file_list(config_files), kind="model")
     from_files = file_settings(config_files)
     thresholds = {k: v for k, v in from_files.items() if k.endswith("like_threshold")}
     given = thresholds | merged_settings(config_dict, settings)
@@ -87,12 +96,15 @@ def fit(
     given = {k: v for k, v in from_files.items() if k in Workers.__dataclass_fields__} | given
     workers = Workers.take_from(given)
     config = fit_config(model, config_files, given)
-    read = read_ratings(ratings, layout)
-    getLogger(__name__).info("\n".join(map(for_terminal, read.account())))
     predicts_ratings = Needs.of(config.model_class).predicts_ratings
+    if predicts_ratings and items is not None:
+        raise PaneError(f"{config['model']} makes no lists, so it has no use for --items.")
+    read = read_ratings(ratings, replace(layout, title=None))
+    getLogger(__name__).info("\n".join(map(for_terminal, read.account())))
     data = _without_signs(read.data) if predicts_ratings else _with_likes(read.data)
     memory = read.memory
     del read
+    data = with_items(data, items, features, layout_of_items(layout), memory)
     contents = fit_contents(data, config, workers)
     if contents is None:
         return None

@@ -25,6 +25,7 @@ from recbole_pane.serving.contents import (
 from recbole_pane.serving.evaluation import Evaluation, evaluate_model
 from recbole_pane.serving.explanation import Explainer, Explanation
 from recbole_pane.serving.export import export_vectors
+from recbole_pane.serving.new_items import Features
 from recbole_pane.serving.options import (
     EvaluateOptions,
     ExplainOptions,
@@ -211,6 +212,8 @@ class Recommender:
         ratings: Table | None = None,
         output: PathLike | None = None,
         *,
+        items: Table | None = None,
+        features: Features | None = None,
         forget: IdList | None = None,
         model: str | type | None = None,
         **options: Any,
@@ -220,12 +223,17 @@ class Recommender:
         Args:
             ratings: New ratings or events, which may be of new users and items.
             output: The model file to write, if any. It may be the one that this was loaded from.
+            items: Rows for the catalogue, whose cells replace the stored ones. Alone, they take no
+                training.
+            features: The catalogue's columns that describe an item from now on.
             forget: Users whose ids, ratings and vectors are removed: ids, a table or a `Path`.
             model: The class, or "my_module.MyModel", if the model is your own.
-            options: How to read `ratings`: the fields of `Layout`. Also `nproc` and the other
+            options: The reader's, for `ratings` or else `items`. Also `nproc` and the other
                 options of several processes; every machine but the first gets this model back.
         """
-        contents = update_model(self.model, ratings, output, forget, model, options)
+        contents = update_model(
+            self.model, ratings, output, items, features, forget, model, options
+        )
         return self if contents is None else Recommender(contents, self.model.device)
 
     def export(self, path: PathLike) -> None:

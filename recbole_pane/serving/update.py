@@ -32,6 +32,7 @@ from recbole_pane.serving.contents import (
     read_for_serving,
     write_contents,
 )
+from recbole_pane.serving.new_items import Features, layout_of_items, with_items
 from recbole_pane.serving.new_ratings import thresholds_for
 from recbole_pane.serving.notices import warn, warn_of_skipped_rows
 from recbole_pane.serving.options import RecommendOptions
@@ -49,6 +50,8 @@ def update_model(
     served: ServedModel,
     table: Table | None,
     output: PathLike | None,
+    items: Table | None,
+    features: Features | None,
     forget: IdList | None,
     model: Model | None,
     options: dict[str, Any],
@@ -60,30 +63,35 @@ def update_model(
     from recbole_pane.training.warm_start import warm_start
     from recbole_pane.training.workers import Workers
 
-    if table is None and forget is None:
-        raise PaneError("There is nothing to update. Give new ratings, or --forget.")
+    if all(given is None for given in (table, items, features, forget)):
+        raise PaneError("There is nothing to update. Give new ratings, --items or --forget.")
     forget = [forget] if isinstance(forget, str) else forget
     workers = Workers.take_from(options)
-    given = checked_options({"history": table, "deny": forget, **options}, RecommendOptions)
-    check_layout_is_used(given)
+    layout = Layout.of(options)
+    if table is None and items is None:
+        check_layout_is_used(checked_options({"deny": forget, **options}, RecommendOptions))
     if output is not None:
         check_path(output)
-        check_writable(output, *input_paths(table), *input_paths(forget), kind="model")
+        check_writable(output, *map(input_paths, (table, items, forget)), kind="model")
     output = output if is_first_machine(workers) else None
     with nullcontext() if output is None else locked(output):
         if output is not None and has_been_replaced(served.contents, output):
             _say(f"{output} has changed since it was opened, so this update builds on the new one.")
             served = ServedModel(read_for_serving(output), served.device)
-        config = update_config(served.contents, model, _on(served.device, workers.nproc))
         contents = dict(served.contents)
-        old = served.data.to("cpu")
-        data, contents["reading"] = _changed(served, old, table, forget, given["layout"])
+        old = Dataset.from_state(contents)
+        data, contents["reading"] = _changed(served, old, table, forget, layout)
+        of_items = layout if table is None else layout_of_items(layout)
+        data = with_items(data, items, features, of_items, contents["reading"])
         new_share = _share_changed(old, data)
         if new_share or len(data.events) != len(old.events):
+            config = update_config(contents, model, _on(served.device, workers.nproc))
             fitted = fit_contents(data, config, workers, warm_start(contents, old, data, new_share))
             if fitted is None:
                 return None
             contents = fitted | {name: contents.get(name) for name in ("reading", "validation")}
+        elif data.catalogue is not old.catalogue:
+            contents["catalogue"] = data.state()["catalogue"]
         else:
             _say("Nothing is new, so the model stays as it is.")
         if output is not None:
@@ -106,13 +114,13 @@ def _changed(
     served: ServedModel, old: Dataset, table: Table | None, forget: IdList | None, layout: Layout
 ) -> tuple[Dataset, Mapping[str, Any] | None]:
     """The new data set, and how the next table is to be read."""
-    if old.thresholds is None:
+    if old.thresholds is None and not (table is None and forget is None):
         raise PaneError("This model was trained with signed=False, and cannot be updated.")
     memory = served.contents.get("reading")
     forgotten = None if forget is None else read_users(forget, layout.encoding, memory)
     data = old
     if table is not None:
-        ratings = read_ratings(table, layout, remembered=memory or {})
+        ratings = read_ratings(table, replace(layout, title=None), remembered=memory or {})
         warn_of_skipped_rows(ratings.notes)
         memory = ratings.memory
         if len(ratings.frame):
