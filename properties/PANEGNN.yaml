@@ -26,6 +26,14 @@ contrastive_temperature: 0.8
 contrastive_nodes: 512          # users, and items, contrasted in a whole pass
 distortion: 0.8                 # share of dislikes that the distorted graph drops
 
+# the ranking rule
+term_weights: ~                 # fixes the weights of some terms, as in {follows: 0}
+popularity_weight: auto         # a number fixes the term popularity
+trend_weight: auto              # a number fixes the term trend, and turns off the other two trends
+trend_half_life: 0.02           # as a share of all rows; the other trends have 1/4 and 4 times it
+personal_limit: 1.0             # the most that a user's taste is trusted
+account_quantile: 0.99          # no account weighs more in the trends than this share of them do
+
 recipes:
   calibrated:
     interest_loss: softmax
@@ -42,11 +50,8 @@ recipes:
     gamma: auto                 # γ: weight of ln(1 − p) in the score; auto chooses on validation
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
     neighbour_weight: auto      # of what the user made of an item's neighbours
-    prior_strength: auto        # the likes at which taste counts as much as popularity
-    popularity_weight: auto     # ρ
-    trend_weight: auto          # β
-    trend_half_life: auto       # as a share of all rows
-    personal_limit: auto        # the most that taste counts, beside popularity
+    fit_weights: true           # fit the terms' weights on validation; false gives the others none
+    prior_strength: 2.0         # the likes at which a user's taste is trusted by half
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.1
     adam_beta1: 0.7             # a whole pass needs little momentum, but with less the loss spikes
@@ -71,11 +76,8 @@ recipes:
     gamma: 0.0
     delta: 0.5                  # here a disinterest score, not a probability
     neighbour_weight: 0.0
+    fit_weights: false
     prior_strength: 0.0
-    popularity_weight: 0.0
-    trend_weight: 0.0
-    trend_half_life: 0.02
-    personal_limit: 1.0
     train_batch_size: 1024
     learning_rate: 0.005
     adam_beta1: 0.9

@@ -11,7 +11,6 @@ from recbole_pane import PaneError
 from recbole_pane.experiments.bias_filtered import BiasFiltered
 from recbole_pane.experiments.compare.report import plots
 from recbole_pane.ranking.bias_filter import dislike_biases
-from recbole_pane.ranking.scorer import Known
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +27,7 @@ def compare(models, dataset, settings):
 def test_the_biases_minimise_the_penalised_logistic_loss(toy):
     train = split(toy)[0]
     rows = train.rows
-    users, items = dislike_biases(Known(rows, train.user_num, train.item_num))
+    users, items = dislike_biases(train.data)
     sizes = (train.user_num, train.item_num, 1)
     wanted = [torch.zeros(size, dtype=torch.float64, requires_grad=True) for size in sizes]
     optimiser = torch.optim.LBFGS(wanted, max_iter=500, line_search_fn="strong_wolfe")
@@ -73,7 +72,7 @@ def test_the_filter_is_chosen_before_a_refit_sees_the_validation_rows(toy, monke
     choose = BiasFiltered.choose_rule
 
     def spy(control, valid):
-        n_rows.append(len(control.baseline.known.rows))
+        n_rows.append(len(control.baseline.data.rows))
         choose(control, valid)
 
     monkeypatch.setattr(BiasFiltered, "choose_rule", spy)

@@ -118,7 +118,7 @@ def test_metrics_match_a_naive_loop(toy, device, name, eval_args):
     test = loaders.test.dataset
     model = trainer.model
     users, items = torch.ones(model.n_users, model.n_items, device=device).nonzero().T
-    scores = model.predict(Interaction({"user_id": users, "item_id": items}))
+    scores = model.predict(Interaction({"user_id": users, "item_id": items, "at_test": users}))
     disinterest = model.pair_disinterest(users, items) if name == "PANEGNN" else -scores
     ranking = scores.view(model.n_users, -1).tolist()
     t = disinterest.view(model.n_users, -1).tolist()
@@ -263,7 +263,7 @@ def test_leave_one_out_tests_the_newest_row(ratings, tmp_path, model):
 def test_a_refit_has_the_exact_times(ratings, tmp_path, refit):
     settings = write_dataset(tmp_path, "toy", ten_seconds_apart(ratings))
     trainer, loaders = trained(settings, epochs=2, refit=refit)
-    times = trainer.model.known.rows.times
+    times = trainer.model.data.rows.times
     assert len(times) == len(ratings) - len(loaders.test.dataset.rows)
     assert times.unique().diff().tolist() == [10**10] * 23
 

@@ -224,10 +224,10 @@ print(os.wait()[1])
 def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
     from numba.core import caching
 
-    from recbole_pane.ranking import jit
+    from recbole_pane.ranking.kernels import jit
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
-    assert jit.compiled()(lambda number: number + 1)(1) == 2
+    assert jit.compiled(lambda number: number + 1)(1) == 2
 
 
 def test_fit_keeps_a_models_mode_and_prints_plain_lines(ratings, caplog):

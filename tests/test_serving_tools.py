@@ -134,7 +134,7 @@ def test_evaluate_agrees_with_a_count_by_hand(served, ratings, earlier, capsys):
     assert result["test_result"]["recall@10"] == pytest.approx(recall[~is_new].mean(), abs=1e-4)
     new = result["new_users"]["model"]["recall@10"]
     assert new == pytest.approx(recall[is_new].mean(), abs=1e-4)
-    with pytest.raises(PaneError, match="already holds 3"):
+    with pytest.raises(PaneError, match="3 pairs already rated"):
         served.evaluate(repeats)
 
 

@@ -1,13 +1,14 @@
 """RecBole's splits, row for row, without its loops over rows; and cross-validation folds."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from recbole_pane.data.accounts import account_weights
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.order import hashed
 from recbole_pane.data.signs import SEEN
 from recbole_pane.errors import PaneError
 
@@ -69,38 +70,40 @@ def assign_fold(n_rows: int, fold: int, folds: int) -> Tensor:
 
 
 def assign_for_fit(events: Interactions, seed: int) -> Tensor:
-    """The part of each event. A tenth validate: drawn at random or, for half of them, the latest.
-
-    A view cannot be a hit, so it is held out only where it would tell of the future.
-    """
-    users = events.users
-    times = events.times
-    is_seen = events.signs == SEEN
-    is_rated = ~is_seen
-    parts = torch.full_like(users, TRAIN, dtype=torch.int8)
-    if not is_rated.any():
-        return parts
-    rated_times = None if times is None else times[is_rated]
-    parts[is_rated] = _assign_ratings(users[is_rated], rated_times, seed)
-    if times is not None:
-        parts[is_seen & (times > times[is_rated & (parts == TRAIN)].max())] = VALID
-    return parts
-
-
-def _assign_ratings(users: Tensor, times: Tensor | None, seed: int) -> Tensor:
-    share = min(_FIT_VALID_SHARE, _MOST_FIT_VALID_ROWS / len(users))
-    is_late = torch.zeros_like(users, dtype=torch.bool)
-    if times is not None:
-        is_late = times > times.kthvalue(math.ceil(len(times) * (1 - share / 2))).values
+    """The part of each event. A tenth validate: whole pairs at random or, for half, the latest."""
+    is_rated = events.signs != SEEN
+    share = min(_FIT_VALID_SHARE, _MOST_FIT_VALID_ROWS / max(1, int(is_rated.sum())))
+    is_late = torch.zeros_like(is_rated)
+    if events.times is not None and is_rated.any():
+        is_late = events.times > _cut_off(events[is_rated], share / 2)
     if is_late.any():
         share /= 2
-    order = torch.randperm(len(users), generator=torch.Generator().manual_seed(seed))
-    order = order[~is_late[order]]
-    parts = torch.full_like(users, VALID, dtype=torch.int8)
-    # Every so many rows along the users, but never a user's first.
-    is_first = torch.ones_like(order, dtype=torch.bool)
-    by_user = users[order].argsort(stable=True)
-    is_first[1:] = users[order[by_user]].diff() > 0
-    is_held = (torch.arange(len(order)) % round(1 / share) == 0) & ~is_first
-    parts[order[by_user]] = torch.where(is_held, VALID, TRAIN).to(parts)
-    return parts
+    draws = hashed(events.keys() + (seed << 20)).double() / 2**32 + 0.5
+    # Each user's highest draw stays, so that nobody loses their whole history by chance.
+    users = events.users.long()
+    highest = draws.new_zeros(int(users.max()) + 1)
+    highest.scatter_reduce_(0, users, draws * (is_rated & ~is_late), "amax")
+    is_drawn = (draws < share) & (draws < highest[users])
+    return torch.where(is_late | is_drawn, VALID, TRAIN).to(torch.int8)
+
+
+def _cut_off(events: Interactions, share: float) -> Tensor:
+    """The time after which this `share` of the events lie. A busy account's count for less."""
+    assert events.times is not None
+    step = 1 + len(events) // _MOST_FIT_VALID_ROWS
+    times, order = events.times[::step].sort()
+    totals = account_weights(events.users)[::step][order].double().cumsum(0)
+    return times[torch.searchsorted(totals, (1 - share) * totals[-1])]
+
+
+def continues_each_history(train: Interactions, valid: Interactions) -> bool:
+    """Whether each user's `valid` rows follow their own training rows, as in leave-one-out.
+
+    That is not so of a split by date, in which they follow everyone's.
+    """
+    if valid.times is None or train.times is None or not len(valid):
+        return False
+    ends = valid.times.min().repeat(1 + int(max(train.users.max(), valid.users.max())))
+    ends = ends.scatter_reduce_(0, train.users.long(), train.times, "amax")[valid.users]
+    is_later = (valid.times >= ends).all() and (valid.times > ends).any()
+    return bool(is_later and valid.times.min() < train.times.max())

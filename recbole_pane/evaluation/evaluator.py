@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.splits import TEST
 from recbole_pane.evaluation.disinterest import (
     AUC_METRICS,
     held_out_disinterest,
@@ -90,12 +91,15 @@ def _lead_over_chance(hits: Hits, n_candidates: Tensor) -> Tensor:
 
 
 def judge_ranker(ranker: Ranker, held_out: HeldOut, k: int, division: Division = UNDIVIDED) -> Hits:
+    return Hits.of(held_out, held_out.users, top_items(ranker, held_out, k, division))
+
+
+def top_items(ranker: Ranker, held_out: HeldOut, k: int, division: Division = UNDIVIDED) -> Tensor:
     """The workers of a run that hold these users each rank a share of them."""
     shard = division.replicas
     own = held_out.users[shard.of(len(held_out.users))]
     lists = ranker.top(own, k, Mask.of(held_out.masked, own))
-    items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
-    return Hits.of(held_out, held_out.users, shard.concatenate(items))
+    return shard.concatenate(lists.items.masked_fill(lists.scores == -torch.inf, 0))
 
 
 class EvaluatingTrainer(Trainer):
@@ -154,7 +158,9 @@ class EvaluatingTrainer(Trainer):
         self.model.eval()
         held_out = loader.held_out
         k = max(self.evaluation.topk)
-        ranker = hooks_of(self.model).ranker() if isinstance(loader, FullLoader) else None
+        ranker = None
+        if isinstance(loader, FullLoader):
+            ranker = hooks_of(self.model).ranker(at_test=loader.dataset.part == TEST)
         if ranker is None:
             items, scores = self._lists_from_model(loader, k, show_progress)
             return Judgement(self.model, held_out, Hits.of(held_out, held_out.users, items), scores)

@@ -1,5 +1,7 @@
 """The control that puts a trained model under our ranking rule, with a filter of biases."""
 
+from dataclasses import replace
+
 import torch
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
@@ -8,21 +10,22 @@ from torch import Tensor
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader, RankingLoader
-from recbole_pane.ranking import choice
 from recbole_pane.ranking.bias_filter import BiasFilterScorer
+from recbole_pane.ranking.fitting.caution import USUAL_GAMMA
+from recbole_pane.ranking.fitting.choice import Choices
+from recbole_pane.ranking.fitting.shortlists import Case
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
 from recbole_pane.training import validation
 
-_CHOSEN = ("gamma", "delta", "popularity_weight")
+_CHOSEN = ("gamma", "delta", "interest", "popularity")
 
 
 class BiasFiltered(ScoringModel):
     """Reads the weights of `trainer`'s model whenever it builds its scorer."""
 
-    rule = Rule(calibrated=True, gamma=choice.DEFAULT_GAMMA)
+    rule = Rule(calibrated=True, gamma=USUAL_GAMMA)
 
     def __init__(self, trainer: Trainer, train: SignedDataset) -> None:
         super().__init__(trainer.config, train)
@@ -33,16 +36,17 @@ class BiasFiltered(ScoringModel):
         """As PANE-GNN's is chosen."""
         if isinstance(valid, RankingLoader) and valid:
             self.eval()
-            ranker = Ranker(self.scorer, self.rule)
-            yardstick = validation.yardstick(self._evaluation)
-            self.rule, _ = choice.choose_filter(ranker, _CHOSEN, valid.held_out, yardstick)
+            metric = validation.top_k_metric(self._evaluation)
+            choices = Choices(self.rule, _CHOSEN, self.scorer.terms, metric)
+            case = Case(self.scorer, valid.held_out)
+            self.rule = replace(choices.fit("timeless", [case], may_filter=True), cold_weights={})
 
     def take_rows(self, dataset: SignedDataset) -> bool:
         self._know(dataset)
         return True
 
     def build_scorer(self) -> Scorer:
-        return BiasFilterScorer(self.known, self._baseline_scores)
+        return BiasFilterScorer(self.data, self._baseline_scores)
 
     @torch.no_grad()
     def _baseline_scores(self, users: Tensor) -> Tensor:

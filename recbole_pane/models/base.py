@@ -1,7 +1,6 @@
 """The classes that our models, and a user's own, are built on."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import torch
@@ -16,8 +15,8 @@ from recbole_pane.models.hooks import DataSize, Hooks, MemoryNeed
 from recbole_pane.nn.losses.embedding import contrast_nodes, embedding_penalty, preference_loss
 from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.graph import Adjacency, Graph
-from recbole_pane.protocol.dataset import SignedDataset
-from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
+from recbole_pane.protocol.dataset import AT_TEST_FIELD, SignedDataset
+from recbole_pane.ranking.scorer import Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EmbeddingSettings, Settings
 
@@ -58,13 +57,15 @@ class ScoringModel(PaneModel):
     """
 
     _scorer: Scorer | None = None
+    _at_test: tuple[Scorer, Scorer] | None = None  # a scorer, and the same with the test's history
 
     def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
         self._know(dataset)
 
     def _know(self, dataset: SignedDataset) -> None:
-        self.known = Known(dataset.rows.to(self.device), self.n_users, self.n_items)
+        self.data = dataset.data.to(self.device)
+        self._test_history = dataset.test_history and dataset.test_history.to(self.device)
         self._scorer = None
 
     def build_scorer(self) -> Scorer:
@@ -87,8 +88,16 @@ class ScoringModel(PaneModel):
         """False for a subclass with a `full_sort_predict` of its own, which cannot serve."""
         return cls.full_sort_predict is ScoringModel.full_sort_predict
 
-    def ranker(self) -> Ranker | None:
-        return Ranker(self.scorer, self.rule) if self.ranks_by_scorer() else None
+    def ranker(self, at_test: bool = False) -> Ranker | None:
+        return self._ranker(at_test) if self.ranks_by_scorer() else None
+
+    def _ranker(self, at_test: bool) -> Ranker:
+        scorer = self.scorer
+        if not (at_test and self._test_history):
+            return Ranker(scorer, self.rule)
+        if self._at_test is None or self._at_test[0] is not scorer:
+            self._at_test = scorer, scorer.with_later_events(self._test_history)
+        return Ranker(self._at_test[1], self.rule)
 
     def scorer_for_choices(self) -> Scorer | None:
         return self.scorer
@@ -97,11 +106,12 @@ class ScoringModel(PaneModel):
         return Ranker(self.scorer, self.rule).pairs(users, items).disinterest
 
     def predict(self, interaction: Interaction) -> Tensor:
-        ranker = Ranker(self.scorer, self.rule)
+        ranker = self._ranker(AT_TEST_FIELD in interaction)
         return ranker.pairs(interaction[self.USER_ID], interaction[self.ITEM_ID]).total
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return self.scorer.scores(interaction[self.USER_ID], self.rule).total.view(-1)
+        ranker = self._ranker(AT_TEST_FIELD in interaction)
+        return ranker.scores(interaction[self.USER_ID]).total.view(-1)
 
     def train(self, mode: bool = True) -> Self:
         if mode:
@@ -113,15 +123,18 @@ class ScoringModel(PaneModel):
         return super().load_state_dict(*args, **kwargs)
 
     def other_parameter(self) -> dict[str, Any]:
-        return {"ranker": Ranker(self.scorer, self.rule).state(), "serves": self.ranks_by_scorer()}
+        return {
+            "ranker": Ranker(self.scorer, self.rule).state(),
+            "serves": self.ranks_by_scorer(),
+            "reads_validation_rows": self._test_history is not None,
+        }
 
     def load_other_parameter(self, saved: Mapping[str, Any] | None) -> None:
         # RecBole's own class of the same name saves no ranker.
         if saved and "ranker" in saved:
-            ranker = Ranker.from_state(self.known, saved["ranker"])
-            chosen = {name: getattr(ranker.rule, name) for name in self.open_choices}
+            ranker = Ranker.from_state(self.data, saved["ranker"])
             self._scorer = ranker.scorer
-            self.rule = replace(self.rule, **chosen)
+            self.rule = self.rule.with_choices(ranker.rule, self.open_choices)
 
 
 class EmbeddingModel(ScoringModel):
@@ -154,7 +167,7 @@ class EmbeddingModel(ScoringModel):
         return MemoryNeed(n_bytes, "Lower embedding_size.")
 
     def build_scorer(self) -> Scorer:
-        return VectorScorer(self.known, *self.split(self.embed().detach()))
+        return VectorScorer(self.data, *self.split(self.embed().detach()))
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         self._scorer = None

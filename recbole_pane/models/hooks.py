@@ -55,7 +55,7 @@ class Hooks:
         replayable: Whether a step has fixed shapes and no visit to the host, so that a CUDA graph
             can replay it. A subclass does not inherit it.
         rule: The ranking rule's weights.
-        open_choices: Those of them that validation is to choose.
+        open_choices: The terms and the fields of the rule that validation is to choose.
         division: How the users of its training part are divided among the workers.
     """
 
@@ -113,8 +113,11 @@ class Hooks:
         """Go on from these weights with the rows of `dataset`. False has the model built anew."""
         return False
 
-    def ranker(self) -> Ranker | None:
-        """What ranks as `full_sort_predict` does, and so can serve. None if there is nothing."""
+    def ranker(self, at_test: bool = False) -> Ranker | None:
+        """What ranks as `full_sort_predict` does, and so can serve. None if there is nothing.
+
+        `at_test`, under leave-one-out by time, a history ends with its validation row.
+        """
         return None
 
     def scorer_for_choices(self) -> Scorer | None:

@@ -31,4 +31,4 @@ class ItemKNN(ScoringModel, itemknn.ItemKNN):
         self.fake_loss = torch.nn.Parameter(torch.zeros(1))
 
     def build_scorer(self) -> Scorer:
-        return SparseItemScorer(self.known, self.w)
+        return SparseItemScorer(self.data, self.w)

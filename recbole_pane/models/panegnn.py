@@ -1,7 +1,7 @@
 """PANE-GNN (Liu et al. 2023): interest from the likes, disinterest from the dislikes."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from recbole.config import Config
@@ -26,7 +26,8 @@ from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.graph import Adjacency
 from recbole_pane.nn.sparse.spectral import spectral_table
 from recbole_pane.protocol.dataset import SignedDataset
-from recbole_pane.ranking.divided import ItemPriors
+from recbole_pane.ranking.divided import tables_of_all
+from recbole_pane.ranking.items import Items, mean_length
 from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.settings.schema import Settings
 
@@ -56,12 +57,12 @@ class PANEGNN(ScoringModel, LightGCN):
         settings = self.settings
         self.open_choices = settings.open_choices()
         has_dislikes = self._has_dislikes(dataset)
-        self.rule = settings.starting_rule(has_dislikes)
         self.temperature = settings.temperature_for(has_dislikes)
         self.has_disinterest = settings.has_disinterest and (
             has_dislikes or not settings.has_interest
         )
         self._add_graphs()
+        self.rule = settings.starting_rule(self._tables)
         if settings.has_interest:
             self._add_interest()
         if self.has_disinterest:
@@ -83,10 +84,8 @@ class PANEGNN(ScoringModel, LightGCN):
 
     def _add_graphs(self) -> None:
         settings = self.settings
-        self._priors = None
-        if self.division.is_divided:
-            self._priors = ItemPriors.of(self.known, self.rule, self.division)
-        rows = self.known.rows.for_training(self.sign_aware, self.uses_seen)
+        self._tables = tables_of_all(self.data, settings.term_settings(), self.division)
+        rows = self.data.rows.for_training(self.sign_aware, self.uses_seen)
         if settings.uses_bpr and not rows.is_signed.all():
             raise PaneError(
                 "A bpr loss has no place for items that were only seen. Use the calibrated recipe, "
@@ -131,7 +130,7 @@ class PANEGNN(ScoringModel, LightGCN):
             table = xavier_table(*shape)
         bias = None
         if settings.is_calibrated:
-            rows = self.known.rows[self.known.rows.is_signed]
+            rows = self.data.rows[self.data.rows.is_signed]
             counts = (self._node_counts(rows), self._node_counts(rows.dislikes))
             bias = starting_bias(*counts, self.division)
         self.disinterest = DisinterestEncoder(table, bias, settings.disinterest_layers)
@@ -221,15 +220,15 @@ class PANEGNN(ScoringModel, LightGCN):
             interest = self.embed_interest()
         disinterest = self._final_disinterest() if self.has_disinterest else (None, None)
         users, items = map(Vectors, interest.split(sizes), disinterest)
-        scorer = PaneScorer.of(
-            self.known, users, items, self.settings.losses(), self.objective.levels
-        )
-        return self._priors.given_to(scorer) if self._priors else scorer
+        losses = self.settings.losses()
+        side = Items(items, self._tables, losses, self.objective.levels, mean_length(users))
+        return PaneScorer(self.data, users, side)
 
     def load_other_parameter(self, saved: Mapping[str, Any] | None) -> None:
         super().load_other_parameter(saved)
-        if self._priors and self._scorer:
-            self._scorer = self._priors.given_to(self._scorer)
+        if saved and "ranker" in saved:
+            # These have all that the saved ones have, and in a divided job the others' rows too.
+            cast(PaneScorer, self._scorer).items.tables = self._tables
 
     def _final_disinterest(self) -> tuple[Tensor, Tensor]:
         sizes = [self.n_users, self.n_items]
@@ -237,9 +236,9 @@ class PANEGNN(ScoringModel, LightGCN):
         bias = self.disinterest.bias
         users, items = nodes.split(sizes)
         user_bias, item_bias = (nodes.new_zeros(len(nodes)) if bias is None else bias).split(sizes)
-        if self.rule.has_prior:
+        if self.settings.prior_strength or self.settings.personal_limit < 1:
             # What is left of the random start says nothing of a user who has rated nothing.
-            users = users * self.known.rows.has_taste(self.n_users)[:, None]
+            users = users * self.data.rows.has_taste(self.n_users)[:, None]
         return with_bias(users, user_bias, of_users=True), with_bias(
             items, item_bias, of_users=False
         )

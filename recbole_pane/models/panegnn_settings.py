@@ -5,24 +5,24 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from recbole_pane.errors import PaneError
+from recbole_pane.errors import PaneError, suggestion
 from recbole_pane.models.siren import SiReNSettings
-from recbole_pane.ranking.choice import DEFAULTS
-from recbole_pane.ranking.histories import Losses
+from recbole_pane.ranking.fitting.caution import USUAL_GAMMA, USUAL_NEIGHBOUR_WEIGHT
+from recbole_pane.ranking.fitting.choice import Choices
+from recbole_pane.ranking.item_tables import ItemTables, TermSettings
+from recbole_pane.ranking.items import Losses
 from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.terms import TERMS, terms_of
 from recbole_pane.settings.schema import DropRate, Layers, Temperature, Width
 
 Weight = NonNegativeFloat | Literal["auto"]
 
 _TEMPERATURE = 0.16
 _TEMPERATURE_OF_A_LOG = 0.13
-# With no item biases from dislikes to carry it, the cosine loses some popularity.
-_POPULARITY_WEIGHT_OF_A_LOG = 0.15
-
 _OF_THE_FILTER = ("gamma", "delta", "neighbour_weight")
 _OF_INTEREST_RANKING = (
-    *("prior_strength", "popularity_weight"),
-    *("trend_weight", "trend_half_life", "personal_limit"),
+    *("fit_weights", "term_weights", "popularity_weight", "trend_weight"),
+    *("prior_strength", "personal_limit", "trend_half_life", "account_quantile"),
 )
 _OF_THE_SOFTMAX = (
     *("temperature", "dislike_weight", "seen_weight", "activity_power"),
@@ -75,15 +75,23 @@ class PANEGNNSettings(SiReNSettings):
     gamma: Weight
     delta: float | Literal["auto"]
     neighbour_weight: Weight
-    prior_strength: Weight
-    popularity_weight: Weight
+    fit_weights: bool
+    term_weights: dict[str, float] | None
+    popularity_weight: float | Literal["auto"]
     trend_weight: Weight
-    trend_half_life: PositiveFloat | Literal["auto"]
-    personal_limit: Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
+    prior_strength: NonNegativeFloat
+    personal_limit: Annotated[float, Field(ge=0, le=1)]
+    trend_half_life: PositiveFloat
+    account_quantile: Annotated[float, Field(ge=0.5, le=1)]
 
     def model_post_init(self, _: object) -> None:
         if self.is_calibrated and self.delta != "auto" and not 0 < self.delta <= 1:
             raise PaneError(f"delta is {self.delta}, but must be a probability above 0, or auto.")
+        for name in (self.term_weights or {}).keys() - TERMS.keys():
+            raise PaneError(
+                f"term_weights names {name!r}.{suggestion(name, TERMS)} The terms are "
+                f"{', '.join(TERMS)}."
+            )
 
     @property
     def is_calibrated(self) -> bool:
@@ -134,21 +142,40 @@ class PANEGNNSettings(SiReNSettings):
         idle = {name: reason for holds, names, reason in causes if holds for name in names}
         return super().without_effect() | idle
 
-    def open_choices(self) -> tuple[str, ...]:
-        """The rule's weights that validation is to choose."""
-        idle = self.without_effect()
-        return tuple(n for n in DEFAULTS if getattr(self, n) == "auto" and n not in idle)
+    def _fixed_weights(self) -> dict[str, float]:
+        """Of the terms that are not left to validation."""
+        is_plain = not (self.fit_weights and self.has_interest)
+        weights = {name: term.plain_weight for name, term in TERMS.items() if is_plain}
+        if self.popularity_weight != "auto":
+            weights["popularity"] = self.popularity_weight
+        if self.trend_weight != "auto":
+            weights |= {"short_trend": 0.0, "trend": self.trend_weight, "long_trend": 0.0}
+        return weights | (self.term_weights or {})
 
-    def starting_rule(self, has_dislikes: bool) -> Rule:
+    def open_choices(self) -> tuple[str, ...]:
+        """The terms and the fields of the rule that validation is to choose."""
         idle = self.without_effect()
-        weights: dict[str, Any] = {n: getattr(self, n) for n in DEFAULTS if n not in idle}
-        weights |= {name: DEFAULTS[name] for name in self.open_choices()}
-        if "popularity_weight" in self.open_choices() and not has_dislikes:
-            weights["popularity_weight"] = _POPULARITY_WEIGHT_OF_A_LOG
+        of_filter = [n for n in _OF_THE_FILTER if getattr(self, n) == "auto" and n not in idle]
+        return *of_filter, *(name for name in TERMS if name not in self._fixed_weights())
+
+    def starting_rule(self, tables: ItemTables) -> Rule:
+        """For the terms that apply to `tables`."""
+        idle = self.without_effect()
+        usual = {"gamma": USUAL_GAMMA, "delta": None, "neighbour_weight": USUAL_NEIGHBOUR_WEIGHT}
+        given = {name: getattr(self, name) for name in _OF_THE_FILTER if name not in idle}
+        values: dict[str, Any] = {n: usual[n] if v == "auto" else v for n, v in given.items()}
         if self.variant == "A":
             # It has no interest score, and ranks by the lack of disinterest alone.
-            weights["gamma"] = 1.0
-        return Rule(calibrated=self.is_calibrated, **weights)
+            return Rule(calibrated=self.is_calibrated, gamma=1.0)
+        terms = terms_of(tables)
+        weights = {
+            n: weight for n, weight in self._fixed_weights().items() if weight and n in terms
+        }
+        rule = Rule(weights, calibrated=self.is_calibrated, **values)
+        return Choices(rule, self.open_choices(), terms).start_of_all()
+
+    def term_settings(self) -> TermSettings:
+        return TermSettings(**{f.name: getattr(self, f.name) for f in fields(TermSettings)})
 
     def temperature_for(self, has_dislikes: bool) -> float:
         if self.temperature != "auto":

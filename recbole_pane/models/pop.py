@@ -5,7 +5,7 @@ from recbole.model.general_recommender import pop
 from torch import Tensor
 
 from recbole_pane.models.base import ScoringModel
-from recbole_pane.ranking.priors import like_counts
+from recbole_pane.ranking.item_tables import like_counts
 from recbole_pane.ranking.scorer import PopularityScorer, Scorer
 
 
@@ -14,5 +14,5 @@ class Pop(ScoringModel, pop.Pop):
         return self.fake_loss.sum() * 0
 
     def build_scorer(self) -> Scorer:
-        counts = like_counts(self.known.rows, self.n_items)
-        return PopularityScorer(self.known, counts / counts.max())
+        counts = like_counts(self.data)
+        return PopularityScorer(self.data, counts / counts.max())

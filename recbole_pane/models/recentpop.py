@@ -25,6 +25,6 @@ class RecentPop(Pop):
         super().__init__(config, dataset)
 
     def build_scorer(self) -> Scorer:
-        ranker = recent_popularity(self.known, self.settings.half_life)
+        ranker = recent_popularity(self.data, self.settings.half_life)
         assert ranker is not None
         return ranker.scorer

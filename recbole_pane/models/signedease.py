@@ -54,4 +54,4 @@ class SignedEASE(ScoringModel):
         return self.dummy_param.sum() * 0
 
     def build_scorer(self) -> Scorer:
-        return DenseItemScorer(self.known, self.item_similarity, self.dislike_weight)
+        return DenseItemScorer(self.data, self.item_similarity, self.dislike_weight)

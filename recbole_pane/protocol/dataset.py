@@ -28,7 +28,14 @@ from recbole_pane.data.signs import (
     check_has_likes,
     describe_signs,
 )
-from recbole_pane.data.splits import TEST, TRAIN, VALID, assign_fold, assign_parts
+from recbole_pane.data.splits import (
+    TEST,
+    TRAIN,
+    VALID,
+    assign_fold,
+    assign_parts,
+    continues_each_history,
+)
 from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
@@ -42,6 +49,7 @@ from recbole_pane.settings.schema import ProtocolSettings
 logger = getLogger(__name__)
 
 DISLIKED_FIELD = "disliked"
+AT_TEST_FIELD = "at_test"  # only a test batch has this column
 
 
 class SignedDataset(ColumnarDataset):
@@ -57,6 +65,8 @@ class SignedDataset(ColumnarDataset):
         train_rows: The same of the training part.
         masked: What the part's evaluation hides.
         thresholds: What gave the ratings their signs.
+        is_sequential: Whether a validation part continues each user's history.
+        test_history: Of the training part then: its events and those, as known at the test.
         division: Which users this worker holds, where the workers have divided them.
     """
 
@@ -64,6 +74,8 @@ class SignedDataset(ColumnarDataset):
     _all_users: Ids | None = None  # where this worker has only some
     _given: Dataset | None = None  # this worker's share of the `data` that stood in for files
     _are_all_likes = False
+    is_sequential = False
+    test_history: Dataset | None = None
     part: int
     thresholds: Thresholds | None
     data: Dataset
@@ -285,6 +297,11 @@ class SignedDataset(ColumnarDataset):
         parts = [train, valid, self._part(TEST, whole, indices[TEST], known)]
         for part in parts:
             part.train_rows = train.rows
+        if self._given is None:
+            n_other = self.division.total(not continues_each_history(train.rows, valid.rows))
+            valid.is_sequential = n_other == 0
+        if valid.is_sequential and self.protocol.test_masks_valid:
+            train.test_history = train.data_with(valid)
         return parts
 
     def _assign(self) -> Tensor:
@@ -395,20 +412,20 @@ class SignedDataset(ColumnarDataset):
 
     def with_valid(self, valid: "SignedDataset") -> Self:
         """This training part and the validation part as one, to refit on."""
-        return self._training_on(self.data_with(valid))
+        both = self._training_on(self.data_with(valid))
+        both.test_history = None
+        return both
 
     def with_all_as_likes(self) -> Self:
         """This training part, for a model that is to count every rating as a like."""
         blind = self.copy(self.inter_feat)
         blind._are_all_likes = True
+        blind.test_history = self.test_history and _as_likes(self.test_history)
         return blind._training_on(self.data)
 
     def _training_on(self, data: Dataset) -> Self:
         if self._are_all_likes:
-            signs = data.events.signs
-            data = data.with_events(
-                replace(data.events, signs=signs.masked_fill(signs != SEEN, LIKE))
-            )
+            data = _as_likes(data)
         return self._holding(TRAIN, data, data.rows)
 
     def identity(self) -> dict[str, Any]:
@@ -479,6 +496,11 @@ def _without_known_pairs(index: Tensor, events: Interactions, known: Interaction
             is_known.sum(),
         )
     return index[~is_known]
+
+
+def _as_likes(data: Dataset) -> Dataset:
+    signs = data.events.signs
+    return data.with_events(replace(data.events, signs=signs.masked_fill(signs != SEEN, LIKE)))
 
 
 def _take(table: Interaction, index: Tensor) -> Interaction:

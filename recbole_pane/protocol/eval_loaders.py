@@ -14,10 +14,11 @@ from torch import Tensor
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.item_lists import ItemLists
+from recbole_pane.data.splits import TEST
 from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.nn.losses.sampling import UnratedSampler, popularity
 from recbole_pane.nn.sparse.pattern import contains, row_offsets, spread
-from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.dataset import AT_TEST_FIELD, SignedDataset
 
 # RecBole's autoencoders score every item for each pair, so a batch has few pairs.
 PAIRS_AT_ONCE = 4096
@@ -107,6 +108,8 @@ class RankingLoader(Loader):
     def __iter__(self) -> Iterator[RankingBatch]:
         for users in self.held_out.users.split(self.step) if len(self) else ():
             columns, index = self._batch(users)
+            if self.dataset.part == TEST:
+                columns[AT_TEST_FIELD] = torch.ones_like(columns[self.uid_field], dtype=torch.bool)
             batch = UserBatch(self._with_features(columns))
             batch.held_out = self.held_out
             batch.users = users

@@ -1,19 +1,22 @@
 """The lists that any model has to beat."""
 
-from recbole_pane.ranking.priors import ages, like_counts, recent_counts
+from recbole_pane.data.dataset import Dataset
+from recbole_pane.ranking.item_tables import ItemTables, TermSettings, like_counts
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.scorer import Known, PopularityScorer
+from recbole_pane.ranking.scorer import PopularityScorer
 from recbole_pane.ranking.stage import Ranker
 
 
-def popularity(known: Known) -> Ranker:
+def popularity(data: Dataset) -> Ranker:
     """By each item's number of likes."""
-    return Ranker(PopularityScorer(known, like_counts(known.rows, known.n_items)), Rule())
+    return Ranker(PopularityScorer(data, like_counts(data)), Rule())
 
 
-def recent_popularity(known: Known, half_life: float = Rule.trend_half_life) -> Ranker | None:
+def recent_popularity(
+    data: Dataset, half_life: float = TermSettings.trend_half_life
+) -> Ranker | None:
     """None where the rows have no times."""
-    if known.rows.times is None:
+    if data.rows.times is None:
         return None
-    counts = recent_counts(known.rows, ages(known.rows.times), known.n_items, half_life)
-    return Ranker(PopularityScorer(known, counts), Rule())
+    counts = ItemTables(data, TermSettings()).recent_counts(half_life)
+    return Ranker(PopularityScorer(data, counts), Rule())

@@ -1,16 +1,20 @@
 """Any model's scores under the ranking rule, with dislikes predicted from biases alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import DISLIKE
-from recbole_pane.ranking import priors
-from recbole_pane.ranking.cells import ALL_ITEMS, Cells
-from recbole_pane.ranking.rule import Rule, Terms
-from recbole_pane.ranking.scorer import Known, Scorer
+from recbole_pane.ranking.cells import Cells
+from recbole_pane.ranking.item_tables import like_counts
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.scorer import Scorer
+from recbole_pane.ranking.terms.base import Term
+from recbole_pane.ranking.terms.popularity import Popularity
+from recbole_pane.ranking.terms.taste import Interest
 
 _PENALTY = 2.0  # on the squared biases, as in PANE-GNN's loss
 _NEWTON_STEPS = 30
@@ -19,12 +23,12 @@ _USUAL_FALL = 3.0
 _RANKS = 100
 
 
-def dislike_biases(known: Known) -> tuple[Tensor, Tensor]:
+def dislike_biases(data: Dataset) -> tuple[Tensor, Tensor]:
     """The users' and the items' terms of a logistic regression. The users' hold the intercept."""
-    rows = known.rows[known.rows.is_signed]
+    rows = data.rows[data.rows.is_signed]
     disliked = (rows.signs == DISLIKE).float()
     sides = [rows.users, rows.items, torch.zeros_like(rows.users)]
-    biases = [disliked.new_zeros(size) for size in (known.n_users, known.n_items, 1)]
+    biases = [disliked.new_zeros(size) for size in (data.n_users, data.n_items, 1)]
     logits = torch.zeros_like(disliked)
     for _ in range(_NEWTON_STEPS):
         for owners, bias, penalty in zip(sides, biases, (_PENALTY, _PENALTY, 0.01), strict=True):
@@ -43,18 +47,17 @@ class BiasFilterScorer(Scorer):
     """For comparisons alone: it is never saved.
 
     Args:
-        known: The training rows, with their true signs.
+        data: The training rows, with their true signs.
         score_all: The model's scores of all items for some users.
     """
 
     has_ties = True
 
-    def __init__(self, known: Known, score_all: Callable[[Tensor], Tensor]) -> None:
-        super().__init__(known)
+    def __init__(self, data: Dataset, score_all: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(data)
         self._score_all = score_all
-        self._user_biases, self._item_biases = dislike_biases(known)
-        self._popularity = priors.like_counts(known.rows, self.n_items).log1p()
-        self._n_likes = known.rows.likes.users.bincount(minlength=self.n_users).float()
+        self._user_biases, self._item_biases = dislike_biases(data)
+        self._popularity = like_counts(data).log1p()
         self._scale = _USUAL_FALL / self._mean_fall()
 
     def _mean_fall(self) -> float:
@@ -62,17 +65,28 @@ class BiasFilterScorer(Scorer):
         best = self._score_all(users)[:, 1:].topk(min(_RANKS, self.n_items - 1)).values
         return float((best[:, 0] - best[:, -1]).mean()) or _USUAL_FALL
 
-    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
-        interest = self._scale * self._score_all(users)
-        largest = interest.abs().amax(1) + (1 + rule.popularity_weight) * self._popularity.max()
-        user_biases = cells.of_users(self._user_biases[users])
-        return Terms(
-            interest=cells.of_block(interest),
-            n_likes=cells.of_users(self._n_likes[users]),
-            popularity=cells.of_items(self._popularity),
-            disinterest=user_biases + cells.of_items(self._item_biases),
-            span=cells.of_users(2 * largest + 1),
-        )
+    @property
+    def terms(self) -> Mapping[str, Term]:
+        return {term.name: term() for term in (Interest, Popularity)}
+
+    def interest(self, users: Tensor, cells: Cells) -> Tensor:
+        return cells.of_block(self._scale * self._score_all(users))
+
+    def term_values(self, name: str, users: Tensor, cells: Cells) -> Tensor:
+        if name == Interest.name:
+            return self.interest(users, cells)
+        return cells.of_items(self._popularity) + cells.of_users(torch.zeros_like(users))
+
+    def total(self, users: Tensor, rule: Rule, cells: Cells) -> Tensor:
+        first, *others = self.contributions(users, rule, cells).values()
+        return sum(others, first)
+
+    @property
+    def has_disinterest(self) -> bool:
+        return True
+
+    def disinterest(self, users: Tensor, cells: Cells) -> Tensor:
+        return cells.of_users(self._user_biases[users]) + cells.of_items(self._item_biases)
 
     def state(self) -> dict[str, Any]:
         raise NotImplementedError("A control is never saved.")

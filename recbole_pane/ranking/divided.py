@@ -1,21 +1,16 @@
 """Ranking in a job whose users are divided among its workers."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
-import torch
-from torch import Tensor
-
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.held_out import HeldOut
+from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.nn.division import Division
-from recbole_pane.nn.pane.vectors import Vectors
-from recbole_pane.ranking.catalogue import Catalogue
-from recbole_pane.ranking.choice import OPTIONS
-from recbole_pane.ranking.pane_scorer import PaneScorer
-from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.scorer import Known, Scorer
+from recbole_pane.ranking.fitting.cases import Validation
+from recbole_pane.ranking.item_tables import ItemTables, TermSettings
+from recbole_pane.ranking.terms import terms_of
 
 
 def all_rows(rows: Interactions, division: Division) -> Interactions:
@@ -24,53 +19,33 @@ def all_rows(rows: Interactions, division: Division) -> Interactions:
     return Interactions(**{name: division.concatenate(column) for name, column in columns})
 
 
-@dataclass(frozen=True)
-class ItemPriors:
-    """The popularity and the trends of all the workers' rows."""
-
-    popularity: Tensor
-    trends: dict[float, Tensor]
-
-    @classmethod
-    def of(cls, known: Known, rule: Rule, division: Division) -> Self:
-        """For `rule`, and for any that validation may put in its place."""
-        items = Vectors(torch.empty(known.n_items, 0))
-        catalogue = Catalogue(items, all_rows(known.rows, division), None)
-        half_lives = filter(None, {rule.trend_half_life, *OPTIONS["trend_half_life"]})
-        return cls(catalogue.popularity, {each: catalogue.trend(each) for each in half_lives})
-
-    def given_to(self, scorer: Scorer) -> PaneScorer:
-        """`scorer`, with these in place of what its own users' rows say."""
-        assert isinstance(scorer, PaneScorer)
-        catalogue = _WholeCatalogue(scorer.catalogue, self)
-        return PaneScorer(scorer.known, scorer.users, replace(scorer.fold_in, catalogue=catalogue))
+def tables_of_all(own: Dataset, settings: TermSettings, division: Division) -> ItemTables:
+    """Those of all the workers' rows, of which each keeps only its `own`."""
+    if not division.is_divided:
+        return ItemTables(own, settings)
+    first = division.place(own.n_users).start
+    events = all_rows(replace(own.events, users=own.events.users + first), division)
+    whole = ItemTables(own.with_events(events, Ids.numbered(division.total(own.n_users))), settings)
+    whole.complete(terms_of(whole).values())
+    return ItemTables(own, settings, whole.state())
 
 
-class _WholeCatalogue(Catalogue):
-    def __init__(self, own: Catalogue, priors: ItemPriors) -> None:
-        super().__init__(own.vectors, own.rows, own.found_neighbours)
-        self.popularity = priors.popularity
-        self._priors = priors
-
-    def trend(self, half_life: float) -> Tensor:
-        return self._priors.trends[half_life]
-
-
-def gathered(scorer: Scorer, held_out: HeldOut, division: Division) -> tuple[Scorer, HeldOut]:
-    """A scorer of all the workers' users of `held_out`, numbered anew, and their held-out rows."""
-    assert isinstance(scorer, PaneScorer)
-    users = held_out.users
+def gathered(own: Validation, division: Division) -> Validation:
+    """For all the workers' validation users, numbered anew."""
+    scorer = own.scorer
+    users = own.held_out.users
     first = division.place(len(users)).start
     n_users = division.total(len(users))
 
-    def rows_of_users(rows: Interactions) -> Interactions:
+    def of_all(rows: Interactions) -> Interactions:
         positions, places = ItemLists(rows, scorer.n_users).places(users)
         return all_rows(replace(rows[places], users=(positions + first).int()), division)
 
-    own = scorer.users[users]
-    disinterest = None if own.disinterest is None else division.concatenate(own.disinterest)
-    vectors = Vectors(division.concatenate(own.interest), disinterest)
-    known = Known(rows_of_users(scorer.known.rows), n_users, scorer.n_items)
-    masked = ItemLists(rows_of_users(held_out.masked.rows), n_users)
-    whole = HeldOut.of(rows_of_users(held_out.rows), masked)
-    return PaneScorer(known, vectors, scorer.fold_in), whole
+    data = scorer.data.with_events(of_all(scorer.data.events), Ids.numbered(n_users))
+    masked = ItemLists(of_all(own.held_out.masked.rows), n_users)
+    return replace(
+        own,
+        scorer=scorer.gathered(users, data, division),
+        held_out=HeldOut.of(of_all(own.held_out.rows), masked),
+        events=of_all(own.events),
+    )

@@ -7,13 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import LIKE
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
+from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
-from recbole_pane.ranking.rule import Rule, Terms
-from recbole_pane.ranking.scorer import Known, Scorer
+from recbole_pane.ranking.item_tables import by_user
+from recbole_pane.ranking.links import link_sums
+from recbole_pane.ranking.scorer import Scorer
 
 
 def input_values(signs: Tensor, dislike_weight: float) -> Tensor:
@@ -29,15 +30,14 @@ class _HistoryScorer(Scorer):
 
     @cached_property
     def _inputs(self) -> SparseMatrix:
-        rows = self.known.rows.for_training(sign_aware=True)
-        pattern = SparsePattern(row_offsets(rows.users, self.n_users), rows.items)
-        return SparseMatrix(pattern, input_values(rows.signs, self.dislike_weight))
+        rows = self.data.rows.for_training(sign_aware=True)
+        return by_user(rows, input_values(rows.signs, self.dislike_weight), self.n_users)
 
-    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
-        return Terms(cells.of_block(self._block(self._inputs.select(users))))
+    def interest(self, users: Tensor, cells: Cells) -> Tensor:
+        return cells.of_block(self._block(self._inputs.select(users)))
 
-    def for_histories(self, histories: Interactions, trained: Tensor) -> Scorer:
-        return self.from_state(self._known_from(histories, trained), self.state())
+    def for_histories(self, histories: Dataset, trained: Tensor) -> Scorer:
+        return self.from_state(histories, self.state())
 
 
 class DenseItemScorer(_HistoryScorer):
@@ -45,8 +45,8 @@ class DenseItemScorer(_HistoryScorer):
 
     kind = "dense item weights"
 
-    def __init__(self, known: Known, weights: Tensor, dislike_weight: float) -> None:
-        super().__init__(known)
+    def __init__(self, data: Dataset, weights: Tensor, dislike_weight: float) -> None:
+        super().__init__(data)
         self.weights = weights
         self.dislike_weight = dislike_weight
 
@@ -65,18 +65,15 @@ class SparseItemScorer(_HistoryScorer):
 
     kind = "sparse item weights"
 
-    def __init__(self, known: Known, weights: Any) -> None:
-        super().__init__(known)
+    def __init__(self, data: Dataset, weights: Any) -> None:
+        super().__init__(data)
         self.weights = weights.tocsr()
         parts = self.weights.indptr, self.weights.indices, self.weights.data
         offsets, columns, values = (torch.tensor(part, device=self.device) for part in parts)
         self._matrix = SparseMatrix(SparsePattern(offsets, columns), values.float())
 
     def _block(self, inputs: SparseMatrix) -> Tensor:
-        cells, left, right = inputs.product_terms(self._matrix, self.n_items)
-        block = left.new_zeros(inputs.n_rows, self.n_items)
-        block.view(-1).index_add_(0, cells, left * right)
-        return block
+        return link_sums(inputs, self._matrix, ALL_ITEMS)
 
     def state(self) -> dict[str, Any]:
         return {"weights": self.weights}

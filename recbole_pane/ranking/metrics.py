@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.nn.sparse.pattern import pair_keys
+
+NOISE = 1.645  # in standard errors of the users' gains
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Hits:
         likes = held_out.likes.has(users, top_items)
         dislikes = held_out.dislikes.has(users, top_items)
         return cls(likes, dislikes, held_out.likes.sizes[users])
+
+    def at(self, places: Tensor) -> "Hits":
+        """For lists that are made of these `places` of each row."""
+        return Hits(self.likes.gather(1, places), self.dislikes.gather(1, places), self.n_likes)
 
     @cached_property
     def ranks(self) -> Tensor:
@@ -65,6 +72,37 @@ def per_user(metric: str, hits: Hits) -> Tensor:
     if metric in SIGNED_TOP_K_METRICS:
         return values
     return values.masked_fill(hits.n_likes[:, None] == 0, torch.nan)
+
+
+class TopKMetric(NamedTuple):
+    """A metric at one length of list."""
+
+    name: str
+    k: int
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.name == "dislike" else 1
+
+    @property
+    def is_signed(self) -> bool:
+        return self.name in SIGNED_TOP_K_METRICS
+
+    def of(self, hits: Hits) -> Tensor:
+        """For each user; higher is better."""
+        return self.sign * per_user(self.name, hits)[:, : self.k][:, -1]
+
+
+def variety(counts: Tensor, n_lists: int) -> dict[str, float]:
+    """The share of all items that some list holds, and of the lists that hold the commonest.
+
+    `counts` says how many of the lists hold each item.
+    """
+    counts = counts[1:]
+    return {
+        "coverage": float((counts > 0).float().mean()),
+        "commonest": int(counts.max()) / n_lists,
+    }
 
 
 def dislike_auc(of_likes: Tensor, of_dislikes: Tensor) -> float:

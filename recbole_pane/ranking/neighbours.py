@@ -11,10 +11,8 @@ from recbole_pane.nn.kmeans import prototypes
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.ranking.cells import Cells, ListedCells
-from recbole_pane.ranking.compiled import numba_pays
+from recbole_pane.ranking.links import LINKS_AN_ITEM
 
-N_NEIGHBOURS = 50
 WIDTH = 0.1  # of the kernel exp((cosine − 1) / width)
 SHRINKAGE = 0.1  # a neighbour of this weight counts half
 
@@ -74,7 +72,7 @@ class Neighbours:
 
     @classmethod
     def of(cls, vectors: Tensor) -> "Neighbours":
-        cosines, items = nearest_items(vectors, N_NEIGHBOURS)
+        cosines, items = nearest_items(vectors, LINKS_AN_ITEM)
         return cls(items.int(), ((cosines - 1) / WIDTH).exp())
 
     @cached_property
@@ -84,17 +82,3 @@ class Neighbours:
         owners = torch.arange(n_items, device=self.items.device).repeat_interleave(k)
         graph = Graph(owners, self.items.flatten(), n_items, n_items)
         return SparseMatrix(graph.item_rows, self.weights.flatten().index_select(0, graph.by_item))
-
-    def mean_residuals(self, residuals: SparseMatrix, cells: Cells) -> Tensor:
-        """Σ_j K_ij·r_uj / (Σ_j K_ij + shrinkage) over each user's rated items j."""
-        n_items = len(self.items)
-        work = N_NEIGHBOURS * len(residuals.values) + residuals.n_rows * n_items
-        if isinstance(cells, ListedCells) and numba_pays(work, self.items.device):
-            from recbole_pane.ranking.numba_kernels import listed_residuals
-
-            return listed_residuals(residuals, self.by_neighbour, cells.pattern)
-        places, values, weights = residuals.product_terms(self.by_neighbour, n_items)
-        sums = weights.new_zeros(residuals.n_rows * n_items)
-        totals = torch.full_like(sums, SHRINKAGE).index_add_(0, places, weights)
-        sums.index_add_(0, places, values * weights)
-        return cells.of_block(sums.div_(totals).view(-1, n_items))

@@ -1,18 +1,21 @@
 """The ranking rule. docs/ranking.md explains each term.
 
-    score = a·s + (1 − a + ρ)·π + β·trend − γ·softplus(t′),    t′ = t + b·residual
+    score = Σ_k w_k·term_k − γ·softplus(t′),    t′ = t + b·residual
 
 An item whose t′ reaches the cut is filtered: it scores below every kept item, but stays finite
 and in order.
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 from torch.nn import functional
+
+Weights = Mapping[str, float]
 
 
 class Scores(NamedTuple):
@@ -21,31 +24,26 @@ class Scores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What the rule weighs, in shapes that broadcast together. None is a term that is absent."""
-
-    interest: Tensor  # s
-    n_likes: Tensor | None = None  # the user's
-    popularity: Tensor | None = None  # π
-    trend: Tensor | None = None
-    disinterest: Tensor | None = None  # t
-    residual: Tensor | None = None  # how much worse than t the user found the item's neighbours
-    span: Tensor | float = 0.0  # more than the terms before the penalty can differ between items
-
-
-@dataclass(frozen=True)
 class Rule:
-    """The rule's weights. With none of them, a score is the interest alone."""
+    """The rule's weights. With none given, a score is the interest alone.
 
+    Attributes:
+        weights: Of each term, by name. A term that is not named has none.
+        cold_weights: Those that differ for a user with no likes.
+        gamma: γ.
+        delta: δ; None filters nothing.
+        calibrated: Whether δ is a probability, rather than a value of t.
+        neighbour_weight: b.
+        scenarios: For each scenario but `discover`, the fields in which its rule differs.
+    """
+
+    weights: Weights = field(default_factory=lambda: {"interest": 1.0})
+    cold_weights: Weights = field(default_factory=dict)
     gamma: float = 0.0
-    delta: float | None = None  # None filters nothing
-    calibrated: bool = False  # whether δ is a probability, rather than a value of t
-    neighbour_weight: float = 0.0  # b
-    prior_strength: float = 0.0  # k, in a = n / (n + k) for a user with n likes
-    personal_limit: float = 1.0  # the most that a can be
-    popularity_weight: float = 0.0  # ρ
-    trend_weight: float = 0.0  # β
-    trend_half_life: float = 0.02  # as a share of all rows
+    delta: float | None = None
+    calibrated: bool = False
+    neighbour_weight: float = 0.0
+    scenarios: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def cut(self) -> float:
@@ -53,37 +51,39 @@ class Rule:
             return math.inf
         return math.log(self.delta / (1 - self.delta)) if self.calibrated else self.delta
 
-    @property
-    def has_prior(self) -> bool:
-        return bool(self.prior_strength or self.popularity_weight) or self.personal_limit < 1
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of the terms that count for some user."""
+        named = {**self.weights, **self.cold_weights}
+        return tuple(n for n in named if self.weights.get(n) or self.cold_weights.get(n))
 
-    def personal_share(self, n_likes: Tensor) -> Tensor:
-        if not self.prior_strength:
-            return torch.full_like(n_likes, self.personal_limit)
-        return (n_likes / (n_likes + self.prior_strength)).clamp_(max=self.personal_limit)
+    def weight_table(self) -> tuple[tuple[float, ...], ...]:
+        """The weights of `names`: a row for users with likes, and one for those without."""
+        rows = self.weights, {**self.weights, **self.cold_weights}
+        return tuple(tuple(float(row.get(name, 0)) for name in self.names) for row in rows)
 
-    def contributions(self, terms: Terms) -> dict[str, Tensor]:
-        """What each term adds to the score, before the penalty for a likely dislike."""
-        parts = {"interest": terms.interest}
-        if terms.n_likes is not None and terms.popularity is not None:
-            share = self.personal_share(terms.n_likes)
-            parts["interest"] = share * terms.interest
-            parts["popularity"] = (1 + self.popularity_weight - share) * terms.popularity
-        if terms.trend is not None and self.trend_weight:
-            parts["trend"] = self.trend_weight * terms.trend
-        return parts
+    def with_scenario(self, name: str, rule: "Rule") -> "Rule":
+        """This rule, which keeps `rule` for the scenario `name`."""
+        own = {part: getattr(rule, part) for part in ("weights", "cold_weights", "gamma")}
+        return replace(self, scenarios={**self.scenarios, name: own})
 
-    def disinterest(self, terms: Terms) -> Tensor | None:
-        if terms.disinterest is None or terms.residual is None:
-            return terms.disinterest
-        return torch.add(terms.disinterest, terms.residual, alpha=self.neighbour_weight)
+    def of_scenario(self, name: str) -> "Rule":
+        return replace(self, **self.scenarios[name])
 
-    def apply(self, terms: Terms) -> Scores:
-        first, *others = self.contributions(terms).values()
-        total = sum(others, first)
-        disinterest = self.disinterest(terms)
+    def with_choices(self, other: "Rule", names: Collection[str]) -> "Rule":
+        """This rule, with the `other`'s value for each term or field among `names`."""
+        fields = {name: getattr(other, name) for name in names if hasattr(other, name)}
+        if len(fields) == len(names):
+            return replace(self, **fields)
+        weights = {name: weight for name, weight in other.weights.items() if name in names}
+        weights |= {name: weight for name, weight in self.weights.items() if name not in names}
+        fields |= {"cold_weights": other.cold_weights, "scenarios": other.scenarios}
+        return replace(self, weights=weights, **fields)
+
+    def apply(self, total: Tensor, disinterest: Tensor | None, spans: Tensor | float) -> Scores:
+        """From the weighted terms' `total`, which differs between items by less than `spans`."""
         if disinterest is not None and self.gamma:
-            total = torch.sub(total, functional.softplus(disinterest), alpha=self.gamma)
+            total = total.sub(functional.softplus(disinterest), alpha=self.gamma)
         if disinterest is not None and self.cut < math.inf:
-            total = total - (disinterest >= self.cut) * terms.span
+            total = total - (disinterest >= self.cut) * spans
         return Scores(total, disinterest)

@@ -3,75 +3,175 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import slices, top_k, users_at_once
+from recbole_pane.nn.division import Division
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.lists import TopK, TopLists
 from recbole_pane.ranking.mask import Mask
-from recbole_pane.ranking.rule import Rule, Scores, Terms
+from recbole_pane.ranking.rule import Rule, Scores
+from recbole_pane.ranking.terms.base import Term
 from recbole_pane.system.allocator import reserved_heap
 
+SCORERS: dict[str, type["Scorer"]] = {}
 
-class Known(NamedTuple):
-    """The rows that a scorer was trained on, on its device. The counts include the padding."""
 
-    rows: Interactions
-    n_users: int
-    n_items: int
+class DislikeShares(NamedTuple):
+    """What each of a user's rows adds to an item's disinterest: by taste, and as a neighbour."""
+
+    by_taste: Tensor
+    by_neighbour: Tensor
 
 
 class Scorer(ABC):
-    """Scores items for users, both by number.
+    """Scores items for users, both by number. A subclass gives `kind`, `interest` and `state`.
 
     Args:
-        known: The training rows. A model file holds them once, apart from the scorer's `state`.
+        data: The training rows. A model file holds them once, apart from the scorer's `state`.
+
+    Attributes:
+        kind: Its name in a model file.
+        has_ties: Whether scores often tie, so that lists must break ties as RecBole does.
     """
 
-    kind: ClassVar[str]  # its name in a model file
+    kind: ClassVar[str]
     has_ties: ClassVar[bool] = False
 
-    def __init__(self, known: Known) -> None:
-        self.known = known
-        self.n_users = known.n_users
-        self.n_items = known.n_items
-        self.device = known.rows.users.device
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            SCORERS[cls.kind] = cls
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        self.n_users = data.n_users
+        self.n_items = data.n_items
+        self.device = data.events.users.device
 
     @abstractmethod
-    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
-        """The terms to which `rule` gives a weight, for these users' `cells`."""
+    def interest(self, users: Tensor, cells: Cells) -> Tensor:
+        """The model's own score, for the `cells` of these `users`."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
         """Tensors and plain values, from which `from_state` makes the scorer again."""
 
     @classmethod
-    def from_state(cls, known: Known, state: Mapping[str, Any]) -> Self:
-        return cls(known, **state)
+    def from_state(cls, data: Dataset, state: Mapping[str, Any]) -> Self:
+        """By default, `data` and the names in `state` are the constructor's arguments."""
+        return cls(data, **state)
 
-    def prepare(self, rule: Rule) -> None:  # noqa: B027
-        """Work out now whatever is slow that `rule` needs, so that `state` holds it."""
+    def for_histories(self, histories: Dataset, trained: Tensor) -> "Scorer":
+        """A scorer of the same items for other users.
+
+        Args:
+            histories: Those users' rows.
+            trained: For each of them, their number here, or 0 if they are new.
+        """
+        raise PaneError(
+            "This model has a vector only for each user that it was trained on, so it cannot take "
+            "a --history. PANEGNN, EASE, SignedEASE, ItemKNN, Pop and RecentPop can."
+        )
+
+    def for_validation(self, histories: Dataset) -> "Scorer":
+        """For the `histories` of many new users. It may be rougher than `for_histories`."""
+        return self.for_histories(histories, torch.zeros(histories.n_users, device=self.device))
+
+    def gathered(self, users: Tensor, data: Dataset, division: Division) -> "Scorer":
+        """For each worker's `users` in `division`, whose rows together are `data`."""
+        raise NotImplementedError
+
+    def with_later_events(self, data: Dataset) -> "Scorer":
+        """For the same users, whose `data` has grown. One that ignores order stays as it is."""
+        return self
+
+    def item_vectors(self) -> Tensor:
+        """A row for each item, whose cosines say how alike two items are."""
+        raise PaneError("This model knows nothing of how alike two items are.")
+
+    def arrays(self, users: Tensor, rule: Rule) -> dict[str, Tensor | float]:
+        """What `export` writes for these `users` under `rule`. The padding item is left out."""
+        raise PaneError("This model has no vectors for users and items to export.")
+
+    @property
+    def terms(self) -> Mapping[str, Term]:
+        """Those whose weights validation can fit, by name."""
+        return {}
+
+    def ranks_without_history(self, rule: Rule) -> bool:
+        """Whether `rule` gives a list to user 0, of whom nothing is known."""
+        weights = {**rule.weights, **rule.cold_weights}
+        priors = [name for name, term in self.terms.items() if term.is_popularity]
+        return any(weights.get(name) for name in priors)
+
+    def term_values(self, name: str, users: Tensor, cells: Cells) -> Tensor:
+        """The term of the rule with this `name`, for the `cells` of these `users`."""
+        return self.interest(users, cells)
+
+    @property
+    def has_disinterest(self) -> bool:
+        """Whether `disinterest` gives any."""
+        return False
+
+    def disinterest(self, users: Tensor, cells: Cells) -> Tensor:
+        """t, the log-odds of a dislike, for the `cells` of these `users`."""
+        raise NotImplementedError
+
+    def mean_residuals(self, users: Tensor, cells: Cells) -> Tensor:
+        """How much worse than t these `users` found the neighbours of their `cells`."""
+        raise NotImplementedError
+
+    def dislike_shares(self, user: Tensor, item: Tensor, rows: Interactions) -> DislikeShares:
+        """For `explain`: what these `rows` of one `user` add to the disinterest of one `item`."""
+        return DislikeShares(torch.zeros_like(rows.ratings), torch.zeros_like(rows.ratings))
+
+    def spans(self, users: Tensor, rule: Rule) -> Tensor:
+        """For each of `users`, more than two items' totals under `rule` can differ."""
+        return 2 * self.total(users, rule, ALL_ITEMS).abs().amax(1) + 1
+
+    @cached_property
+    def is_cold(self) -> Tensor:
+        """Whether each user has no like, and so gets the rule's `cold_weights`."""
+        return self.data.rows.likes.users.bincount(minlength=self.n_users) == 0
+
+    def user_weights(self, users: Tensor, rule: Rule) -> Tensor:
+        """A row for each of `users`, with the weight of each of the names in `rule`."""
+        table = _on_device(rule.weight_table(), self.device)
+        if not rule.cold_weights:
+            return table[:1].expand(len(users), -1)
+        return table.index_select(0, self.is_cold.index_select(0, users).int())
+
+    def contributions(self, users: Tensor, rule: Rule, cells: Cells) -> dict[str, Tensor]:
+        """What each term of `rule` adds to the score, for the `cells` of these `users`."""
+        return {
+            name: cells.of_users(weights) * self.term_values(name, users, cells)
+            for name, weights in zip(rule.names, self.user_weights(users, rule).T, strict=True)
+        }
+
+    def total(self, users: Tensor, rule: Rule, cells: Cells) -> Tensor:
+        """The sum of the `contributions` for `users`, `rule` and `cells`."""
+        return self.interest(users, cells)
 
     def scores(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Scores:
-        return rule.apply(self.terms(users, rule, cells))
-
-    def blocks(self, n_users: int) -> list[slice]:
-        """Of as many users as are scored for all items at once."""
-        return slices(n_users, users_at_once(self.n_items, self.device))
-
-    def spaced_users(self) -> Tensor:
-        """About a block of users, evenly spaced, to stand for them all."""
-        stride = max(1, self.n_users // users_at_once(self.n_items, self.device))
-        return torch.arange(1, self.n_users, stride, device=self.device)
+        """Under the whole `rule`, for the `cells` of these `users`."""
+        total = self.total(users, rule, cells)
+        if not self.has_disinterest:
+            return Scores(total, None)
+        disinterest = self.disinterest(users, cells)
+        if rule.neighbour_weight:
+            disinterest.add_(self.mean_residuals(users, cells), alpha=rule.neighbour_weight)
+        spans = cells.of_users(self.spans(users, rule)) if rule.cut < torch.inf else 0.0
+        return rule.apply(total, disinterest, spans)
 
     def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
+        """The best `k` items under `rule` that `mask` leaves for each of `users`."""
         blocks = self.blocks(len(users))
         block_bytes = 4 * self.n_items * blocks[0].stop
         # Only PyTorch's own top-k breaks ties as RecBole does.
@@ -84,57 +184,68 @@ class Scorer(ABC):
                 lists.append(TopLists.of(scores, k, pick))
         return TopLists.joined(lists)
 
-    def for_histories(self, histories: Interactions, trained: Tensor) -> "Scorer":
-        """A scorer of the same items for other users.
+    def prepare(self, rule: Rule) -> None:  # noqa: B027
+        """Work out now whatever is slow that `rule` needs, so that `state` holds it."""
 
-        Args:
-            histories: Those users' rows.
-            trained: For each of them, their number here, or 0 if they are new.
-        """
-        raise PaneError(
-            "This model has a vector only for each user that it was trained on, so it cannot take "
-            "a --history. PANEGNN, EASE, SignedEASE, ItemKNN, Pop and RecentPop can."
-        )
+    def blocks(self, n_users: int) -> list[slice]:
+        """Of `n_users`, as many at a time as are scored for all items at once."""
+        return slices(n_users, users_at_once(self.n_items, self.device))
 
-    def item_vectors(self) -> Tensor:
-        """A row for each item, whose cosines say how alike two items are."""
-        raise PaneError("This model knows nothing of how alike two items are.")
+    def listed_blocks(self, n_users: int) -> list[slice]:
+        """The same for `n_users` of whom only some listed items are scored."""
+        return self.blocks(n_users)
 
-    @cached_property
-    def rated(self) -> ItemLists:
-        """Each user's rows, less the neutral ones."""
-        return ItemLists(
-            self.known.rows.for_training(sign_aware=True, uses_seen=True), self.n_users
-        )
+    def spaced_users(self) -> Tensor:
+        """About a block of users, evenly spaced, to stand for them all."""
+        stride = max(1, self.n_users // users_at_once(self.n_items, self.device))
+        return torch.arange(1, self.n_users, stride, device=self.device)
 
-    def _known_from(self, histories: Interactions, trained: Tensor) -> Known:
-        return Known(histories, len(trained), self.n_items)
+
+@lru_cache(maxsize=64)
+def _on_device(table: tuple[tuple[float, ...], ...], device: torch.device) -> Tensor:
+    """Once, and not for each batch: a copy from the host makes a GPU wait."""
+    return torch.tensor(table, device=device)
+
+
+def interest_arrays(users: Tensor, items: Tensor) -> dict[str, Tensor | float]:
+    """The `arrays` of a score that is one dot product."""
+    return {
+        "user_interest": users,
+        "item_interest": items[1:],
+        "user_disinterest": users[:, :0],
+        "item_disinterest": items[1:, :0],
+        "gamma": 0.0,
+        "cut": torch.inf,
+    }
 
 
 class VectorScorer(Scorer):
     """Scores by the dot product of a user's vector and an item's.
 
     Args:
-        known: The training rows.
+        data: The training rows.
         users: A row for each user.
         items: A row for each item.
     """
 
     kind = "vectors"
 
-    def __init__(self, known: Known, users: Tensor, items: Tensor) -> None:
-        super().__init__(known)
+    def __init__(self, data: Dataset, users: Tensor, items: Tensor) -> None:
+        super().__init__(data)
         self.users = users
         self.items = items
 
-    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
-        return Terms(cells.dots(self.users.index_select(0, users), self.items))
+    def interest(self, users: Tensor, cells: Cells) -> Tensor:
+        return cells.dots(self.users.index_select(0, users), self.items)
 
     def state(self) -> dict[str, Any]:
         return {"users": self.users, "items": self.items}
 
     def item_vectors(self) -> Tensor:
         return self.items
+
+    def arrays(self, users: Tensor, rule: Rule) -> dict[str, Tensor | float]:
+        return interest_arrays(self.users[users], self.items)
 
 
 class PopularityScorer(Scorer):
@@ -143,15 +254,15 @@ class PopularityScorer(Scorer):
     kind = "popularity"
     has_ties = True
 
-    def __init__(self, known: Known, counts: Tensor) -> None:
-        super().__init__(known)
+    def __init__(self, data: Dataset, counts: Tensor) -> None:
+        super().__init__(data)
         self.counts = counts
 
-    def terms(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Terms:
-        return Terms(cells.of_items(self.counts) + cells.of_users(torch.zeros_like(users)))
+    def interest(self, users: Tensor, cells: Cells) -> Tensor:
+        return cells.of_items(self.counts) + cells.of_users(torch.zeros_like(users))
 
     def state(self) -> dict[str, Any]:
         return {"counts": self.counts}
 
-    def for_histories(self, histories: Interactions, trained: Tensor) -> Scorer:
-        return PopularityScorer(self._known_from(histories, trained), self.counts)
+    def for_histories(self, histories: Dataset, trained: Tensor) -> Scorer:
+        return PopularityScorer(histories, self.counts)

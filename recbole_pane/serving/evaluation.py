@@ -1,12 +1,13 @@
 """A saved model against ratings that came later, beside the lists that it has to beat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.interactions import Interactions
@@ -14,17 +15,29 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.reading.layout import Table
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.blocks import slices
+from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.output.results import package_versions
 from recbole_pane.output.tables import aligned
 from recbole_pane.ranking import baselines, metrics
+from recbole_pane.ranking.metrics import TOP_K_METRICS
+from recbole_pane.ranking.next_likes import next_likes
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options, checked_length
 from recbole_pane.serving.new_ratings import NewRatings
 from recbole_pane.serving.served_model import ServedModel
-from recbole_pane.serving.users import Users
+from recbole_pane.serving.users import Group, UserRatings, Users
 
 Figures: TypeAlias = dict[str, float]
-_SHOWN_METRICS = ("ndcg", "recall", "precision", "dislike", "signedndcg")
+_SHOWN_METRICS = ("ndcg", "recall", "precision", "dislike", "signedndcg", "coverage", "commonest")
+_LEFT_OUT = {
+    "unknown_items": "ratings of unknown items",
+    "already_rated": "pairs already rated",
+    "never_liked": "pairs not liked before",
+    "unsigned": "neutral or only seen",
+}
+_PLACES_AT_ONCE = 2**20
+_MOST_NEXT_EVENTS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +66,8 @@ class Evaluation:
         known_users: Those whose taste the model knows.
         new_users: The others, who get what unknown="popular" lists.
         counts: How many pairs were "tested", and how many were left out: of "unknown_items",
-            "already_rated", or "unsigned" for being neutral or only seen.
+            "already_rated", or "unsigned" for being neutral or only seen. Under the scenario
+            `again`, "never_liked" takes the place of "already_rated".
     """
 
     k: int
@@ -78,11 +92,7 @@ class Evaluation:
 
     def __str__(self) -> str:
         counts = self.counts
-        lines = [
-            f"Tested on {counts['tested']:,} likes and dislikes. Left out: "
-            f"{counts['unknown_items']:,} ratings of unknown items, {counts['already_rated']:,} "
-            f"pairs already rated, {counts['unsigned']:,} neutral or only seen."
-        ]
+        lines = [f"Tested on {counts['tested']:,} likes and dislikes. {_left_out(counts)}"]
         for label, group in (("Known users", self.known_users), ("New users", self.new_users)):
             lines += ["", f"{label}: {group.users:,}"]
             if group.users:
@@ -102,63 +112,86 @@ def evaluate_model(model: ServedModel, table: Table, k: int, options: Options) -
     """The answer of `Recommender.evaluate`."""
     k = checked_length(k)
     later = NewRatings.read(model, table, options["layout"])
-    users = Users.of(model, later.users, options | {"unknown": "popular"})
+    scenario = options.get("scenario", "discover")
     signed = later.rows[later.rows.is_signed]
-    owners = model.tensor(model.user_ids.numbers(later.users))[signed.users]
-    if options.get("scenario") == "again":
-        rows = signed[model.history.likes.has(owners, signed.items[:, None])[:, 0]]
-    else:
-        rows = signed[~model.history.masked.has(owners, signed.items[:, None])[:, 0]]
+    numbers = model.tensor(model.user_ids.numbers(later.users))
+    is_again = scenario == "again"
+    held = model.history.likes if is_again else model.history.masked
+    rows = signed[held.has(numbers[signed.users], signed.items[:, None])[:, 0] == is_again]
     counts = {
         "tested": len(rows),
         "unknown_items": later.n_unknown,
-        "already_rated": len(signed) - len(rows),
+        "never_liked" if is_again else "already_rated": len(signed) - len(rows),
         "unsigned": len(later.rows) - len(signed),
     }
     if not len(rows):
-        raise PaneError(
-            f"There is no like or dislike to test on: {later.n_unknown:,} ratings are of unknown "
-            f"items, and the model already holds {counts['already_rated']:,} pairs."
-        )
-    known_users, new_users = (
-        _judge_group(model, users, rows, k, are_new) for are_new in (False, True)
-    )
-    return Evaluation(k, known_users, new_users, counts)
+        raise PaneError(f"There is no like or dislike to test on. {_left_out(counts)}")
+    if scenario == "next":
+        groups, rows = _next_likes(model, later, numbers, rows, options)
+        counts["tested"] = len(rows)
+    else:
+        groups = Users.of(model, later.users, options | {"unknown": "popular"}).groups
+    by_kind = {group.is_unknown: group for group in groups}
+    known, new = (_judge_group(model, by_kind.get(is_new), rows, k) for is_new in (False, True))
+    return Evaluation(k, known, new, counts)
+
+
+def _next_likes(
+    model: ServedModel, later: NewRatings, numbers: Tensor, rows: Interactions, options: Options
+) -> tuple[list[Group], Interactions]:
+    """A user for each of some likes among `rows`, with all that came before it as a history."""
+    model.ranker.for_scenario("next")
+    if later.data.events.times is None:
+        raise PaneError("--scenario=next cannot be tested: these rows have no times.")
+    trained = functional.pad(numbers, (1, 0))
+    likes = replace(rows.likes, users=rows.likes.users + 1)
+    data = later.after(model.data, trained)
+    histories, held_out, owners = next_likes(data, likes, _MOST_NEXT_EVENTS, seed=0)
+    if not len(owners):
+        raise PaneError("There is no like to test on that has a history before it.")
+    ratings = UserRatings.of_histories(model, histories, trained[owners])
+    return ratings.groups(model, np.arange(len(owners)), options), held_out.rows
 
 
 def _judge_group(
-    model: ServedModel, users: Users, rows: Interactions, k: int, are_new: bool
+    model: ServedModel, group: Group | None, rows: Interactions, k: int
 ) -> GroupResult:
-    rows = rows[model.tensor(np.equal(users.is_unknown, are_new))[rows.users]]
-    recent = baselines.recent_popularity(model.popularity.scorer.known)
-    if not len(rows):
+    """`rows` number their users as the positions of `group` do."""
+    recent = baselines.recent_popularity(model.data)
+    positions = model.tensor(np.zeros(0, np.int64) if group is None else group.positions)
+    rows = rows[contains(positions, rows.users.long())]
+    if group is None or not len(rows):
         return GroupResult(0, {}, {}, None if recent is None else {})
-    # These rows number their users as the table does, and the mask as the model does.
-    held_out = HeldOut.of(rows, ItemLists(rows[:0], len(users)))
-    [group] = (group for group in users.groups if group.is_unknown == are_new)
-    members = torch.searchsorted(model.tensor(group.positions), held_out.users)
-    ranker = group.ranker
-    numbers = group.numbers[members]
+    held_out = HeldOut.of(rows, ItemLists(rows[:0], int(positions[-1]) + 1))
+    members = torch.searchsorted(positions, held_out.users)
+    owners = group.numbers[torch.searchsorted(positions, rows.users.long())]
 
-    def judge(lister: Ranker) -> Figures:
-        lists = group.selection[members].top(lister, numbers, min(k, len(model.item_ids)))
-        items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
-        return _figures(metrics.Hits.of(held_out, held_out.users, items), k)
+    def judge(ranker: Ranker) -> Figures:
+        return _figures(ranker, group, members, held_out, k)
 
-    owners = numbers[torch.searchsorted(held_out.users, rows.users.long())]
     return GroupResult(
-        len(numbers),
-        judge(ranker) | _dislike_figures(ranker, owners, rows),
+        len(members),
+        judge(group.ranker) | _dislike_figures(group.ranker, owners, rows),
         judge(model.popularity),
         None if recent is None else judge(recent),
     )
 
 
-def _figures(hits: metrics.Hits, k: int) -> Figures:
-    return {
-        f"{metric}@{k}": round(float(metrics.per_user(metric, hits)[:, -1].nanmean()), 4)
-        for metric in metrics.TOP_K_METRICS
-    }
+def _figures(ranker: Ranker, group: Group, members: Tensor, held_out: HeldOut, k: int) -> Figures:
+    n_items = ranker.scorer.n_items
+    length = min(k, n_items)
+    values = []
+    counts = members.new_zeros(n_items)
+    for block in slices(len(members), max(1, _PLACES_AT_ONCE // length)):
+        own = members[block]
+        lists = group.selection[own].top(ranker, group.numbers[own], length)
+        items = lists.items.masked_fill(lists.scores == -torch.inf, 0)
+        hits = metrics.Hits.of(held_out, held_out.users[block], items)
+        values.append(torch.stack([metrics.per_user(name, hits)[:, -1] for name in TOP_K_METRICS]))
+        counts += items.flatten().bincount(minlength=n_items)
+    means = dict(zip(TOP_K_METRICS, torch.cat(values, dim=1).nanmean(1).tolist(), strict=True))
+    means |= metrics.variety(counts, len(members))
+    return {f"{name}@{k}": round(mean, 4) for name, mean in means.items()}
 
 
 def _dislike_figures(ranker: Ranker, owners: Tensor, rows: Interactions) -> Figures:
@@ -170,3 +203,8 @@ def _dislike_figures(ranker: Ranker, owners: Tensor, rows: Interactions) -> Figu
         "dislikeauc": round(metrics.dislike_auc(disinterest[~disliked], disinterest[disliked]), 4),
         "userdislikeauc": round(metrics.user_dislike_auc(rows.users, disinterest, disliked), 4),
     }
+
+
+def _left_out(counts: dict[str, int]) -> str:
+    parts = [f"{counts[name]:,} {words}" for name, words in _LEFT_OUT.items() if name in counts]
+    return f"Left out: {', '.join(parts)}."

@@ -10,14 +10,13 @@ from torch.nn import functional
 
 from recbole_pane.data.ids import UNKNOWN, as_id
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import DISLIKE
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.layers import unit
 from recbole_pane.output.files import PathLike
 from recbole_pane.output.tables import aligned
 from recbole_pane.output.text import for_terminal
 from recbole_pane.ranking.cells import ListedCells
-from recbole_pane.ranking.neighbours import SHRINKAGE
-from recbole_pane.ranking.pane_scorer import PaneScorer
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_path
@@ -118,18 +117,17 @@ class Explainer:
         lost = self._table(wanted[~torch.isin(wanted, final)])
         row = self._table(target)
         others = self._rated[self._rated.items != target]
-        by_neighbour = self._neighbour_shares(target)
-        against = self._dislike_shares(target, others.dislikes)
-        against += by_neighbour[others.dislikes.items]
-        neighbours = others[by_neighbour[others.items] != 0]
+        by_taste, by_neighbour = self._ranker.scorer.dislike_shares(self._user, target, others)
+        by_neighbour = by_neighbour * self._ranker.rule.neighbour_weight
+        against = (by_taste + by_neighbour).relu() * (others.signs == DISLIKE)
         return Explanation(
             user=self._request.users.texts[0],
             item=row,
             verdict=self._verdict(target, ranking, row["filtered"][0]),
             terms=self._terms(target),
             support=self._strongest(others.likes, self._cosines(target, others.likes).relu()),
-            against=self._strongest(others.dislikes, against.relu()),
-            neighbours=self._strongest(neighbours, by_neighbour[neighbours.items]),
+            against=self._strongest(others, against),
+            neighbours=self._strongest(others, by_neighbour),
             likes=self._ratings(self._rated.likes),
             dislikes=self._ratings(self._rated.dislikes),
             removed=lost[lost["filtered"]].reset_index(drop=True),
@@ -172,14 +170,16 @@ class Explainer:
         return f"{verdict}; it only fills a short list, at rank {rank}" if is_listed else verdict
 
     def _terms(self, target: Tensor) -> dict[str, float]:
+        scorer = self._ranker.scorer
         rule = self._ranker.rule
-        terms = self._ranker.scorer.terms(self._user, rule, ListedCells.in_rows(target[None]))
-        parts = {name: float(value) for name, value in rule.contributions(terms).items()}
-        disinterest = rule.disinterest(terms)
+        cells = ListedCells.in_rows(target[None])
+        terms = scorer.contributions(self._user, rule, cells)
+        parts = {name: float(value) for name, value in terms.items()}
+        disinterest = scorer.scores(self._user, rule, cells).disinterest
         if disinterest is not None and rule.gamma:
             parts["likely dislike"] = -rule.gamma * float(functional.softplus(disinterest))
         if disinterest is not None and disinterest >= rule.cut:
-            parts["filter"] = -float(terms.span)
+            parts["filter"] = -float(scorer.spans(self._user, rule))
         return parts
 
     def _cosines(self, target: Tensor, rows: Interactions) -> Tensor:
@@ -188,34 +188,6 @@ class Explainer:
         except PaneError:  # such a model has no likes to point to
             return torch.zeros_like(rows.ratings)
         return unit(vectors[rows.items]) @ unit(vectors[target])[0]
-
-    def _dislike_shares(self, target: Tensor, dislikes: Interactions) -> Tensor:
-        """At its optimum a user's vector is a sum over their ratings, weighted by surprise."""
-        scorer = self._ranker.scorer
-        if not isinstance(scorer, PaneScorer) or scorer.catalogue.vectors.disinterest is None:
-            return torch.zeros_like(dislikes.ratings)
-        tastes = scorer.catalogue.vectors.disinterest[:, :-2]
-        overlaps = tastes[dislikes.items] @ tastes[target][0]
-        penalty = 2 * scorer.fold_in.losses.disinterest_reg or 1
-        return self._residuals(scorer)[dislikes.items] * overlaps / penalty
-
-    def _neighbour_shares(self, target: Tensor) -> Tensor:
-        """For every item, what the user's rating of it adds to the target's disinterest."""
-        scorer = self._ranker.scorer
-        weight = self._ranker.rule.neighbour_weight
-        shares = torch.zeros(scorer.n_items, device=scorer.device)
-        if not (weight and isinstance(scorer, PaneScorer)) or scorer.users.disinterest is None:
-            return shares
-        neighbours = scorer.catalogue.neighbours
-        items = neighbours.items[target][0].long()
-        is_rated = torch.isin(items, self._rated.items[self._rated.is_signed])
-        kernel = neighbours.weights[target][0] * is_rated
-        parts = weight * kernel * self._residuals(scorer)[items] / (kernel.sum() + SHRINKAGE)
-        return shares.index_add_(0, items, parts)
-
-    def _residuals(self, scorer: PaneScorer) -> Tensor:
-        own = scorer.residuals.select(self._user)
-        return own.values.new_zeros(scorer.n_items).index_add_(0, own.pattern.columns, own.values)
 
     def _table(self, items: Tensor) -> pd.DataFrame:
         numbers = items.cpu().numpy()

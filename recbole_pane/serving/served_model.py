@@ -12,13 +12,13 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.layers import unit
 from recbole_pane.ranking import baselines
-from recbole_pane.ranking.compiled import keep_forks_working
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.scorer import Known, Scorer, VectorScorer
+from recbole_pane.ranking.scorer import Scorer, VectorScorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options, refuse
 from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
 from recbole_pane.serving.item_attributes import ItemAttributes
+from recbole_pane.system.host import keep_forks_working
 
 
 class ServedModel:
@@ -44,9 +44,10 @@ class ServedModel:
         trained = self.data
         if "is_training_row" in contents and not contents.get("refitted"):
             trained = trained.with_rows(contents["is_training_row"].to(device))
-        known = Known(trained.rows, trained.n_users, trained.n_items)
-        state = on_device(contents["other_parameter"]["ranker"], device)
-        self.ranker = Ranker.from_state(known, state)
+        saved = contents["other_parameter"]
+        self.ranker = Ranker.from_state(trained, on_device(saved["ranker"], device))
+        if saved.get("reads_validation_rows"):
+            self.ranker = Ranker(self.ranker.scorer.with_later_events(self.data), self.ranker.rule)
 
     @cached_property
     def has_taste(self) -> np.ndarray:
@@ -66,14 +67,14 @@ class ServedModel:
 
     @cached_property
     def popularity(self) -> Ranker:
-        return baselines.popularity(self.ranker.scorer.known._replace(rows=self.history.rows))
+        return baselines.popularity(self.data)
 
     @cached_property
     def likeness(self) -> Ranker:
         """Ranks items for items, by their cosine."""
         scorer = self.ranker.scorer
         directions = unit(scorer.item_vectors())
-        return Ranker(VectorScorer(scorer.known, directions, directions), Rule())
+        return Ranker(VectorScorer(self.data, directions, directions), Rule())
 
     @cached_property
     def rating_range(self) -> tuple[float, float]:
@@ -85,19 +86,18 @@ class ServedModel:
 
     def for_unknown_users(self, rule: Rule) -> Ranker:
         """What ranks, as its user 0, for anyone of whose taste nothing is known."""
-        return Ranker(self.ranker.scorer, rule) if rule.has_prior else self.popularity
+        scorer = self.ranker.scorer
+        return Ranker(scorer, rule) if scorer.ranks_without_history(rule) else self.popularity
 
     def rule(self, scorer: Scorer, options: Options) -> Rule:
         """The rule by which `scorer` ranks for a request's scenario, novelty, gamma and delta."""
-        rule = self.ranker.rule
-        if options.get("scenario") == "next" or options.get("novelty"):
-            raise PaneError(f"This {self.name} has no rule for --scenario=next or --novelty.")
+        ranker = Ranker(scorer, self.ranker.rule).for_scenario(options.get("scenario", "discover"))
+        rule = ranker.with_novelty(options.get("novelty") or 0).rule
         gamma = options.get("gamma")
         delta = options.get("delta")
         if gamma is None and delta is None:
             return rule
-        anyone = torch.zeros(1, dtype=torch.long, device=self.device)
-        if scorer.terms(anyone, Rule()).disinterest is None:
+        if not scorer.has_disinterest:
             raise PaneError(
                 f"This {self.name} does not predict dislikes, so --gamma and --delta would have "
                 "no effect."

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.ids import UNKNOWN
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError, some_of
@@ -88,10 +89,10 @@ class Users:
             if most_users is not None and len(history.users) > most_users:
                 raise TooLargeError(f"A history holds at most {most_users:,} users.")
             own = _numbers_in(history, ids)
-            groups = _Ratings.of(model, history).groups(model, np.where(own, own, -1), options)
+            groups = UserRatings.of(model, history).groups(model, np.where(own, own, -1), options)
             numbers = np.where(own, -1, numbers)
         if (numbers >= 0).any():
-            stored = _Ratings(model.ranker.scorer, model.history, model.has_taste)
+            stored = UserRatings(model.ranker.scorer, model.history, model.has_taste)
             groups += stored.groups(model, numbers, options)
         # Whoever sends an empty history knows that there may be nothing to go on.
         is_visitor = "history" in options and history is None
@@ -105,7 +106,7 @@ class Users:
 
 
 @dataclass(frozen=True)
-class _Ratings:
+class UserRatings:
     """Some users' ratings, and what scores for those users."""
 
     scorer: Scorer
@@ -113,11 +114,15 @@ class _Ratings:
     has_taste: np.ndarray
 
     @classmethod
-    def of(cls, model: ServedModel, history: NewRatings) -> "_Ratings":
+    def of(cls, model: ServedModel, history: NewRatings) -> "UserRatings":
         """A known user keeps the old ratings that the `history` does not replace."""
         trained = model.tensor(np.append(UNKNOWN, model.user_ids.numbers(history.users)))
-        data = history.after(model.data, trained)
-        scorer = model.ranker.scorer.for_histories(data.rows, trained)
+        return cls.of_histories(model, history.after(model.data, trained), trained)
+
+    @classmethod
+    def of_histories(cls, model: ServedModel, data: Dataset, trained: Tensor) -> "UserRatings":
+        """`trained` has the number in `model` of each user of `data`, or 0."""
+        scorer = model.ranker.scorer.for_histories(data, trained)
         has_taste = data.rows.has_taste(data.n_users).cpu().numpy()
         return cls(scorer, ItemLists(data.rows, data.n_users), has_taste)
 

@@ -1,12 +1,21 @@
 """A library call leaves its host program as it found it."""
 
+import os
 import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
+
+
+@cache
+def keep_forks_working() -> None:
+    """OpenMP's threads do not survive a fork, and a child that waits for them hangs or dies."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 @contextmanager

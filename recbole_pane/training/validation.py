@@ -7,11 +7,12 @@ from recbole_pane.errors import PaneError
 from recbole_pane.models.hooks import DataSize, Hooks
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import RankingLoader
-from recbole_pane.ranking import choice
-from recbole_pane.ranking.candidates import Yardstick
 from recbole_pane.ranking.divided import gathered
-from recbole_pane.ranking.metrics import TOP_K_METRICS
+from recbole_pane.ranking.fitting.cases import Validation
+from recbole_pane.ranking.fitting.choice import Choices, fit_rule
+from recbole_pane.ranking.metrics import TOP_K_METRICS, TopKMetric
 from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
 
@@ -38,40 +39,60 @@ def sample(train: SignedDataset, valid: Any, settings: EvaluationSettings, eval_
     return valid.sample(n_users)
 
 
-def yardstick(settings: EvaluationSettings) -> Yardstick:
+def top_k_metric(settings: EvaluationSettings) -> TopKMetric:
     """The validation metric, if each user has a value of it."""
     metric, _, k = settings.valid_metric.lower().partition("@")
     if metric in TOP_K_METRICS:
-        return Yardstick(metric, int(k))
-    return Yardstick("signedndcg", max(settings.topk))
+        return TopKMetric(metric, int(k))
+    return TopKMetric("signedndcg", max(settings.topk))
+
+
+def validation_of(scorer: Scorer, valid: RankingLoader) -> Validation:
+    """Where the users are divided, of all the workers'."""
+    part = valid.dataset
+    division = part.division
+    if division.is_divided:
+        valid = valid.sample(_MOST_GATHERED_USERS)
+    counts = division.add_up_(scorer.data.rows.items.bincount(minlength=scorer.n_items))
+    events = part.data.events.to(scorer.device)
+    seed = part.protocol.seed_of_split
+    own = Validation(scorer, valid.held_out, events, counts == 0, seed, part.is_sequential)
+    return gathered(own, division) if division.is_divided else own
 
 
 def choose_rule(hooks: Hooks, valid: Any, settings: EvaluationSettings) -> None:
     scorer = hooks.scorer_for_choices()
-    if scorer is None or not isinstance(valid, RankingLoader):
+    if scorer is None or not (hooks.open_choices and isinstance(valid, RankingLoader)):
         return
     division = hooks.division
-    held_out = valid.held_out
-    if division.is_divided:
-        scorer, held_out = gathered(scorer, valid.sample(_MOST_GATHERED_USERS).held_out, division)
+    validation = validation_of(scorer, valid)
     rule = hooks.rule
     if division.shard.rank == 0:
-        seed = valid.dataset.protocol.seed_of_split
-        validation = choice.Validation(held_out, yardstick(settings), seed)
-        rule = choice.choose_rule(Ranker(scorer, rule), hooks.open_choices, validation)
+        choices = Choices(rule, hooks.open_choices, scorer.terms, top_k_metric(settings))
+        rule = fit_rule(choices, validation)
     hooks.rule = Rule(**division.plain_of_first(asdict(rule))) if division.is_divided else rule
 
 
 def describe_rule(ranker: Ranker) -> str:
     """The weights, and the share of items filtered for some evenly spaced users."""
-    scorer = ranker.scorer
     rule = ranker.rule
     if rule == Rule():
         return ""
-    weights = asdict(rule) | {"delta": "off" if rule.delta is None else rule.delta}
-    del weights["calibrated"]
-    text = "Ranking: " + ", ".join(f"{name} = {value}" for name, value in weights.items())
-    users = scorer.spaced_users()
-    disinterest = None if rule.delta is None else scorer.scores(users, rule).disinterest
-    share = 0 if disinterest is None else float((disinterest[:, 1:] >= rule.cut).float().mean())
-    return f"{text}; {share:.1%} of items filtered."
+    scenarios = {"discover": rule} | {name: rule.of_scenario(name) for name in rule.scenarios}
+    lines = [f"Ranking for {name}: {_weights(each)}." for name, each in scenarios.items()]
+    share = 0.0
+    if rule.delta is not None and ranker.scorer.has_disinterest:
+        disinterest = ranker.scores(ranker.scorer.spaced_users()).disinterest
+        assert disinterest is not None
+        share = float((disinterest[:, 1:] >= rule.cut).float().mean())
+    delta = "off" if rule.delta is None else rule.delta
+    lines.append(
+        f"Dislikes: neighbour_weight = {rule.neighbour_weight}, delta = {delta}; {share:.1%} of "
+        "items filtered."
+    )
+    return "\n".join(lines)
+
+
+def _weights(rule: Rule) -> str:
+    weights = {name: weight for name, weight in rule.weights.items() if weight}
+    return ", ".join(f"{name} = {w:g}" for name, w in (weights | {"gamma": rule.gamma}).items())

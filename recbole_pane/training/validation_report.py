@@ -1,13 +1,16 @@
-"""How a fitted model did on its validation rows, beside popularity."""
+"""How a fitted model did on its validation rows, beside the lists that it has to beat."""
 
+from dataclasses import replace
 from logging import INFO, getLogger
 from typing import Any, TypedDict
 
 from recbole_pane.data.held_out import HeldOut
-from recbole_pane.evaluation.evaluator import judge_ranker
+from recbole_pane.evaluation.evaluator import top_items
+from recbole_pane.nn.division import Division
 from recbole_pane.protocol.eval_loaders import RankingLoader
-from recbole_pane.ranking import baselines, choice
-from recbole_pane.ranking.candidates import Yardstick
+from recbole_pane.ranking import baselines
+from recbole_pane.ranking.fitting.choice import Choices
+from recbole_pane.ranking.metrics import NOISE, Hits, TopKMetric, variety
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.training import validation
@@ -19,58 +22,76 @@ logger = getLogger(__name__)
 _MOST_USERS = 2000
 
 
-class Figure(TypedDict, total=False):
+class ValidationResult(TypedDict, total=False):
     rows: str  # "random" or "latest"
     metric: str
     model: float
     popularity: float
+    recent_popularity: float
     users: int
     beats_popularity: bool  # beyond the noise
+    coverage: float  # the share of the items that are in some list
+    commonest: float  # the share of the lists that hold the commonest item
 
 
-def validation_figures(trainer: PaneTrainer, valid: Any) -> list[Figure]:
-    ranker = trainer.hooks.ranker()
+def validation_figures(trainer: PaneTrainer, valid: Any) -> list[ValidationResult]:
+    hooks = trainer.hooks
+    ranker = hooks.ranker()
     if ranker is None or not isinstance(valid, RankingLoader):
-        metric = trainer.valid_metric
-        return [Figure(rows="random", metric=metric, model=trainer.measure(valid)[metric])]
-    yardstick = validation.yardstick(trainer.evaluation)
-    earlier, later = choice.split_in_time(ranker.scorer, valid.held_out)
-    figures = []
+        name = trainer.valid_metric
+        return [ValidationResult(rows="random", metric=name, model=trainer.measure(valid)[name])]
+    metric = validation.top_k_metric(trainer.evaluation)
+    rows = validation.validation_of(ranker.scorer, valid)
+    ranker = replace(ranker, scorer=rows.scorer)
+    earlier, later = rows.periods
+    results = []
     if earlier is not None:
-        rule = ranker.rule if later is None else choice.without_time(ranker.rule)
-        figures.append(_figure("random", Ranker(ranker.scorer, rule), earlier, yardstick))
+        choices = Choices(ranker.rule, hooks.open_choices, ranker.scorer.terms, metric)
+        timeless = ranker if later is None else replace(ranker, rule=choices.start("timeless"))
+        results.append(_result("random", timeless, earlier, metric, hooks.division))
     if later is not None:
-        figures.append(_figure("latest", ranker, later, yardstick))
-    return figures
+        results.append(_result("latest", ranker, later, metric, hooks.division))
+    return results
 
 
-def _figure(rows: str, ranker: Ranker, held_out: HeldOut, yardstick: Yardstick) -> Figure:
+def _result(
+    rows: str, ranker: Ranker, held_out: HeldOut, metric: TopKMetric, division: Division
+) -> ValidationResult:
     held_out = held_out.sample(_MOST_USERS, 0)
-    own, popular = (
-        yardstick.of(judge_ranker(each, held_out, yardstick.k))
-        for each in (ranker, baselines.popularity(ranker.scorer.known))
-    )
-    return Figure(
-        rows=rows,
-        metric=f"{yardstick.metric}@{yardstick.k}",
-        model=round(yardstick.sign * float(own.nanmean()), 4),
-        popularity=round(yardstick.sign * float(popular.nanmean()), 4),
-        users=len(held_out.users),
-        beats_popularity=is_beyond_noise(own - popular, choice.NOISE),
-    )
+    data = ranker.scorer.data
+    rankers = {"model": ranker, "popularity": baselines.popularity(data)}
+    if rows == "latest" and (recent := baselines.recent_popularity(data)):
+        rankers["recent_popularity"] = recent
+    lists = {name: top_items(each, held_out, metric.k, division) for name, each in rankers.items()}
+    values = {n: metric.of(Hits.of(held_out, held_out.users, items)) for n, items in lists.items()}
+    means = {name: metric.sign * float(each.nanmean()) for name, each in values.items()}
+    means |= variety(lists["model"].flatten().bincount(minlength=data.n_items), len(held_out.users))
+    figures: dict[str, Any] = {name: round(mean, 4) for name, mean in means.items()}
+    result: ValidationResult = {"rows": rows, "metric": f"{metric.name}@{metric.k}", **figures}  # type: ignore[typeddict-item]
+    result["users"] = len(held_out.users)
+    result["beats_popularity"] = is_beyond_noise(values["model"] - values["popularity"], NOISE)
+    return result
 
 
-def log_verdict(trainer: PaneTrainer, figures: list[Figure]) -> None:
+def log_verdict(trainer: PaneTrainer, results: list[ValidationResult]) -> None:
     ranker = trainer.hooks.ranker()
     if ranker is not None and ranker.rule != Rule() and logger.isEnabledFor(INFO):
         logger.info(validation.describe_rule(ranker))
-    for figure in figures:
-        line = f"Validation {figure['metric']} on the {figure['rows']} rows: {figure['model']:.4f}"
-        if "popularity" in figure:
-            line += (
-                f", against {figure['popularity']:.4f} for popularity ({figure['users']:,} users)"
-            )
-        logger.info("%s.", line)
-    verdicts = [figure["beats_popularity"] for figure in figures if "popularity" in figure]
+    for result in results:
+        logger.info(_describe(result))
+    verdicts = [result["beats_popularity"] for result in results if "popularity" in result]
     if verdicts and not any(verdicts) and trainer.config["model"] != "Pop":
         logger.warning("On these rows, the model is no better than listing the most liked items.")
+
+
+def _describe(result: ValidationResult) -> str:
+    line = f"Validation {result['metric']} on the {result['rows']} rows: {result['model']:.4f}"
+    if "popularity" not in result:
+        return f"{line}."
+    line += f", against {result['popularity']:.4f} for popularity"
+    if "recent_popularity" in result:
+        line += f" and {result['recent_popularity']:.4f} for recent popularity"
+    return (
+        f"{line} ({result['users']:,} users). Their lists cover {result['coverage']:.1%} of the "
+        f"items, and the commonest is in {result['commonest']:.0%} of them."
+    )

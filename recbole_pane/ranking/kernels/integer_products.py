@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from torch import Tensor
 from torch.nn import functional
 
-from recbole_pane.ranking.jit import Arrays, as_arrays, compiled
+from recbole_pane.ranking.kernels.jit import Arrays, as_arrays, compiled
 
-# From Numba's view of the CPU, since its cache of compiled code goes by that.
-_LANES = 16 if "+avx512bw" in get_host_cpu_features() else 8
+# From the CPU that Numba compiles for, since its cache of compiled code goes by that.
+_LANES = 16 if "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 # A tile's sums fill half of the vector registers.
 _TILE_USERS = _LANES // 2
 _TILE_VECTORS = 2
@@ -112,12 +112,12 @@ def _tile(
     return numba.void(*[numba.int64] * 6), _emit_tile
 
 
-@compiled()
+@compiled
 def _address(array: np.ndarray, row: int) -> np.int64:
     return np.int64(array.ctypes.data) + row * array.strides[0]
 
 
-@compiled()
+@compiled
 def empty_bounds(factors: Arrays, most_users: int) -> np.ndarray:
     """Room for the bounds of some users. A few columns of padding follow the last item's."""
     users, items, _ = factors
@@ -125,7 +125,7 @@ def empty_bounds(factors: Arrays, most_users: int) -> np.ndarray:
     return np.empty((n_tiles * _TILE_USERS, len(items) * _TILE_ITEMS), np.float32)
 
 
-@compiled()
+@compiled
 def upper_bounds(factors: Arrays, first: int, bounds: np.ndarray) -> None:
     """Fill `bounds`, for the users from `first`, which is a multiple of its length.
 

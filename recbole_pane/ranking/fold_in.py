@@ -12,38 +12,19 @@ from recbole_pane.data.weights import interest_weights
 from recbole_pane.nn.blocks import users_at_once
 from recbole_pane.nn.losses.sampling import popularity
 from recbole_pane.nn.pane.fold_in import FeedbackFit, OrdinalFit, SoftmaxFit
-from recbole_pane.nn.pane.ordinal import Levels
 from recbole_pane.nn.pane.vectors import Vectors
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
-from recbole_pane.ranking.catalogue import Catalogue
+from recbole_pane.ranking.item_tables import like_counts
+from recbole_pane.ranking.items import Items
 
 _UNRATED_ITEMS = 256
-
-
-@dataclass(frozen=True)
-class Losses:
-    """The model's settings of these names; properties/PANEGNN.yaml says what each one does."""
-
-    interest_loss: str
-    disinterest_loss: str
-    dislike_weight: float
-    seen_weight: float
-    saturation: float
-    disinterest_reg: float
-    n_negatives: int
-    feedback_factor: float
-    reg_weight: float
-    train_batch_size: int | None
 
 
 @dataclass(frozen=True)
 class FoldIn:
     """`most_keys` has the softmax run over only so many items, evenly spread by popularity."""
 
-    catalogue: Catalogue
-    losses: Losses
-    levels: Levels
-    radius: Tensor
+    items: Items
     most_keys: int | None = None
 
     @torch.no_grad()
@@ -53,25 +34,25 @@ class FoldIn:
         keys = self._keys()
         step = users_at_once(len(keys), keys.device)
         interest, disinterest = [], []
-        for first in range(0, n_users, step):
+        for first in range(0, max(1, n_users), step):
             last = min(first + step, n_users)
             block = rows[offsets[first] : offsets[last]]
             interest.append(self._interest(block, range(first, last), keys))
-            if self.catalogue.vectors.disinterest is not None:
-                items = self.catalogue.vectors.disinterest
+            if self.items.vectors.disinterest is not None:
+                items = self.items.vectors.disinterest
                 disinterest.append(self._disinterest(block, range(first, last), items))
         return Vectors(torch.cat(interest), torch.cat(disinterest) if disinterest else None)
 
     def _keys(self) -> Tensor:
-        items = self.catalogue.vectors.interest
+        items = self.items.vectors.interest
         if self.most_keys is None or len(items) <= self.most_keys:
             return items[1:]
-        order = self.catalogue.popularity[1:].argsort(stable=True) + 1
+        order = like_counts(self.items.tables.data)[1:].argsort(stable=True) + 1
         return items[order[:: len(items) // self.most_keys]]
 
     def _interest(self, rows: Interactions, users: range, keys: Tensor) -> Tensor:
-        losses = self.losses
-        items = self.catalogue.vectors.interest
+        losses = self.items.losses
+        items = self.items.vectors.interest
         if losses.interest_loss == "bpr":
             rows = rows[rows.is_signed] if losses.dislike_weight else rows.likes
             factors = torch.where(rows.signs == DISLIKE, losses.feedback_factor, 1.0)
@@ -82,19 +63,19 @@ class FoldIn:
         target = rated.multiply(weights, items) / totals.clamp(min=1e-12)
         expected = losses.saturation * totals.clamp(min=1) * (len(keys) / (len(items) - 1))
         return SoftmaxFit(
-            target, keys, expected if losses.saturation else None, self.radius
+            target, keys, expected if losses.saturation else None, self.items.radius
         ).solve()
 
     def _disinterest(self, rows: Interactions, users: range, items: Tensor) -> Tensor:
-        losses = self.losses
+        losses = self.items.losses
         rows = rows[rows.is_signed]
         rated = _pattern(rows, users)
         disliked = rows.signs == DISLIKE
         if losses.disinterest_loss != "bpr":
-            bounds = self.levels.bounds(rows.ratings, disliked)
+            bounds = self.items.levels.bounds(rows.ratings, disliked)
             return OrdinalFit(rated, bounds, items, losses.disinterest_reg).solve()
         factors = torch.where(disliked, 1.0, losses.feedback_factor)
-        weight = losses.n_negatives / (losses.train_batch_size or len(self.catalogue.rows))
+        weight = losses.n_negatives / (losses.train_batch_size or len(self.items.tables.data.rows))
         # The last two columns are for biases, which this loss does not have.
         vectors = self._feedback(rated, factors, items[:, :-2], -weight)
         return torch.nn.functional.pad(vectors, (0, 2))
@@ -102,10 +83,12 @@ class FoldIn:
     def _feedback(
         self, rated: SparsePattern, factors: Tensor, items: Tensor, weight: float
     ) -> Tensor:
-        ends = popularity(self.catalogue.rows.items, len(items), 0.75).cumsum(0)
+        ends = popularity(self.items.tables.data.rows.items, len(items), 0.75).cumsum(0)
         shares = (torch.arange(_UNRATED_ITEMS, device=ends.device) + 0.5) / _UNRATED_ITEMS
         others = torch.searchsorted(ends, shares * ends[-1])
-        return FeedbackFit(rated, factors, items, others, weight, self.losses.reg_weight).solve()
+        return FeedbackFit(
+            rated, factors, items, others, weight, self.items.losses.reg_weight
+        ).solve()
 
 
 def _pattern(rows: Interactions, users: range) -> SparsePattern:

@@ -1,0 +1,1 @@
+"""Fits the rule on validation rows. None of its weights needs retraining."""

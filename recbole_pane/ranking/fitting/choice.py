@@ -1,0 +1,142 @@
+"""Each scenario's rule: where its weights start, and what validation makes of them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from recbole_pane.data.held_out import HeldOut
+from recbole_pane.ranking.fitting import caution
+from recbole_pane.ranking.fitting.cases import Validation
+from recbole_pane.ranking.fitting.regression import fitted
+from recbole_pane.ranking.fitting.shortlists import Case, Shortlists
+from recbole_pane.ranking.metrics import TopKMetric
+from recbole_pane.ranking.rule import Rule
+from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.terms.base import PriorTerm, Term
+from recbole_pane.ranking.terms.taste import TasteTerm
+
+_CANDIDATES = 200
+# A second fit, on the top of each list, is nearer to what the metrics count.
+_TOP = 40
+_OF_CAUTION = ("gamma", "delta", "neighbour_weight")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What validation may choose in a model's `rule`. Its other weights are fixed.
+
+    Attributes:
+        rule: The model's.
+        names: Those of terms, and any of "gamma", "delta" and "neighbour_weight".
+        terms: The terms that the model has, by name.
+        metric: What chooses γ and δ.
+    """
+
+    rule: Rule
+    names: Collection[str]
+    terms: Mapping[str, Term]
+    metric: TopKMetric = TopKMetric("signedndcg", 10)  # noqa: RUF009
+
+    @property
+    def open_terms(self) -> list[Term]:
+        return [term for name, term in self.terms.items() if name in self.names]
+
+    def start(self, scenario: str) -> Rule:
+        """The rule of `scenario`, before validation."""
+        terms = [term for term in self.open_terms if scenario in term.start]
+        weights = {term.name: term.start[scenario] for term in terms}
+        fixed = {n: weight for n, weight in self.rule.weights.items() if n not in self.names}
+        cold_weights = {term.name: term.start["cold"] for term in terms if "cold" in term.start}
+        rule = replace(self.rule, weights=weights | fixed, cold_weights=cold_weights)
+        if "gamma" in self.names and (terms or not self.metric.is_signed):
+            return replace(rule, gamma=self._usual_gamma(rule))
+        return rule
+
+    def start_of_all(self) -> Rule:
+        """The rule that needs no validation, with its scenarios."""
+        rule = self.start("timeless")
+        has_times = any(term.needs_times for term in self.open_terms)
+        if self.open_terms:
+            rule = rule.with_scenario("again", self.start("again"))
+        return rule.with_scenario("next", self.start("next")) if has_times else rule
+
+    def fit(self, scenario: str, cases: list[Case], may_filter: bool = False) -> Rule:
+        """The rule of `scenario`, fitted on `cases`."""
+        start = self.start(scenario)
+        cases = [case for case in cases if len(case.held_out.users)]
+        if not cases:
+            return start
+        lists = Shortlists.of(cases, replace(start, cold_weights={}), _CANDIDATES + self.metric.k)
+        rule = self._regressed(lists, start, self.names) if self.open_terms else start
+        if lists.disinterest is None:
+            return rule
+        if "gamma" in self.names and self.open_terms:
+            # The regression sees only likes, so it would ask for too little.
+            rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
+        if "gamma" in self.names:
+            gammas = [round(gamma * self._taste(rule), 3) for gamma in caution.GAMMAS]
+            rule = caution.improved(rule, "gamma", gammas, lists, self.metric)
+        if "delta" in self.names and may_filter:
+            rule = caution.improved(rule, "delta", [*caution.DELTAS], lists, self.metric)
+        return rule
+
+    def fit_cold(self, scenario: str, rule: Rule, case: Case) -> Rule:
+        """`rule`, with weights of their own for the users of `case`, who have no likes."""
+        start = self.start(scenario)
+        names = [term.name for term in self.open_terms if isinstance(term, PriorTerm)]
+        names = [name for name in names if name in start.weights]
+        if not names:
+            return rule
+        weights = {**start.weights, **start.cold_weights}
+        start = replace(rule, weights=weights, cold_weights={})
+        lists = Shortlists.of([case], start, _CANDIDATES)
+        weights = dict(self._regressed(lists, start, names, signed=False).weights)
+        return replace(rule, cold_weights={name: weights[name] for name in names})
+
+    def _regressed(
+        self, lists: Shortlists, start: Rule, free: Collection[str], signed: bool = True
+    ) -> Rule:
+        negative = [term.name for term in self.open_terms if signed and term.may_be_negative]
+        rule = fitted(lists, start, free, negative)
+        return fitted(lists.best(replace(rule, delta=None), _TOP), rule, free, negative)
+
+    def _taste(self, rule: Rule) -> float:
+        names = [name for name, term in self.terms.items() if isinstance(term, TasteTerm)]
+        return sum(rule.weights.get(name, 0.0) for name in names) or 1.0
+
+    def _usual_gamma(self, rule: Rule) -> float:
+        usual = caution.USUAL_GAMMA if self.metric.is_signed else caution.GAMMA_FOR_LIKES_ALONE
+        return round(usual * self._taste(rule), 3)
+
+
+def fit_rule(choices: Choices, validation: Validation) -> Rule:
+    """The rule of `discover`, with those of the other scenarios in it."""
+    scorer = validation.scorer
+    if not scorer.has_disinterest:
+        choices = replace(choices, names=set(choices.names).difference(_OF_CAUTION))
+    if "neighbour_weight" in choices.names:
+        weight = caution.neighbour_weight(Ranker(scorer, choices.rule), validation.held_out)
+        choices = replace(choices, rule=replace(choices.rule, neighbour_weight=weight))
+    later = validation.periods[1]
+    if validation.is_sequential:
+        rule = _for_new_items(choices, "next", validation, validation.held_out)
+        return rule.with_scenario("next", rule) if choices.open_terms else rule
+    if later is None:
+        return _for_new_items(choices, "timeless", validation, validation.held_out)
+    rule = _for_new_items(choices, "discover", validation, later)
+    if not choices.open_terms:
+        return rule
+    following = choices.fit("next", [validation.next_likes()])
+    # With no likes, there is nothing to follow.
+    cold_weights = rule.cold_weights
+    rule = rule.with_scenario("next", replace(following, cold_weights=cold_weights))
+    return rule.with_scenario("again", choices.fit("again", [validation.repeats()]))
+
+
+def _for_new_items(
+    choices: Choices, scenario: str, validation: Validation, held_out: HeldOut
+) -> Rule:
+    known = validation.known_users(held_out)
+    if not choices.open_terms:
+        return choices.fit(scenario, [known], may_filter=True)
+    rule = choices.fit(scenario, [known, validation.newcomers(known)], may_filter=True)
+    return choices.fit_cold(scenario, rule, validation.cold_users(held_out))

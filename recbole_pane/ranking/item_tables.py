@@ -1,0 +1,132 @@
+"""What the training rows say of the items, with no model: counts, ages and each term's table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from recbole_pane.data.accounts import USUAL_QUANTILE, account_weights, ages
+from recbole_pane.data.dataset import Dataset
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.signs import LIKE
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import SparsePattern, contains, row_offsets
+
+if TYPE_CHECKING:
+    from recbole_pane.ranking.terms.base import Term
+
+# In a user's sequence of likes, each counts this much beside the next, for so many places.
+DECAY = 0.6
+REACH = 10
+# Beside a like, for any other row: it still shows that people are meeting the item.
+_OTHER_ROW_WEIGHT = 0.3
+_MILESTONES = 1000
+
+
+@dataclass(frozen=True)
+class TermSettings:
+    """The model's settings of these names; properties/PANEGNN.yaml says what each one does."""
+
+    prior_strength: float = 0.0
+    personal_limit: float = 1.0
+    trend_half_life: float = 0.02
+    account_quantile: float = USUAL_QUANTILE
+
+
+class ItemTables:
+    """Each table is worked out when it is first asked for.
+
+    Args:
+        data: The training rows.
+        settings: What shapes the terms.
+        saved: An earlier `state` for the same rows.
+    """
+
+    def __init__(
+        self, data: Dataset, settings: TermSettings, saved: Mapping[str, Any] | None = None
+    ) -> None:
+        self.data = data
+        self.settings = settings
+        self.has_times = data.rows.times is not None
+        self._tables = {name: _unpacked(table) for name, table in (saved or {}).items()}
+
+    def state(self) -> dict[str, Any]:
+        return {name: _packed(table) for name, table in self._tables.items() if table is not None}
+
+    def complete(self, terms: Iterable["Term"]) -> None:
+        """Work out now all that these `terms` need, so that `state` holds it."""
+        for term in terms:
+            self.of(term)
+        if self.has_times:
+            _ = self.milestones
+
+    def of(self, term: "Term") -> Any:
+        if term.name not in self._tables:
+            self._tables[term.name] = term.table(self)
+        return self._tables[term.name]
+
+    @cached_property
+    def _row_weights(self) -> Tensor:
+        return account_weights(self.data.rows.users, self.settings.account_quantile)
+
+    @cached_property
+    def _row_ages(self) -> Tensor:
+        assert self.data.rows.times is not None
+        return ages(self.data.rows.times, self._row_weights)
+
+    def recent_counts(self, half_life: float) -> Tensor:
+        """Each item's rows, of which one counts half as much for each `half_life` of age."""
+        rows = self.data.rows
+        weights = self._row_weights * torch.where(rows.signs == LIKE, 1.0, _OTHER_ROW_WEIGHT)
+        # The floor keeps the sums clear of denormal numbers, which are slow.
+        weights *= torch.exp2((-self._row_ages / half_life).clamp(min=-60))
+        return weights.new_zeros(self.data.n_items).index_add_(0, rows.items, weights)
+
+    @property
+    def milestones(self) -> Tensor:
+        """The latest time in each of a thousand equal shares of the rows, oldest first."""
+        if "milestones" not in self._tables:
+            times = self.data.rows.times
+            assert times is not None
+            shares = ((1 - self._row_ages) * _MILESTONES).long().clamp_(max=_MILESTONES - 1)
+            latest = times.min().repeat(_MILESTONES).scatter_reduce_(0, shares, times, "amax")
+            self._tables["milestones"] = latest.cummax(0).values
+        return self._tables["milestones"]
+
+    def age_of(self, times: Tensor) -> Tensor:
+        """About what share of the rows came after each of `times`."""
+        return 1 - torch.searchsorted(self.milestones, times, right=True) / _MILESTONES
+
+
+def like_counts(data: Dataset) -> Tensor:
+    rows = data.rows
+    return rows.items[rows.signs == LIKE].bincount(minlength=data.n_items).float()
+
+
+def standing_likes(data: Dataset) -> Interactions:
+    """The events that are likes, of the pairs that have stayed likes."""
+    if len(data.events) == len(data.rows):
+        return data.rows.likes
+    likes = data.events.likes
+    return likes[contains(data.rows.likes.keys(), likes.keys())]
+
+
+def by_user(rows: Interactions, values: Tensor, n_users: int) -> SparseMatrix:
+    """A users × items matrix with the `values` of `rows`, which are in order of user."""
+    return SparseMatrix(SparsePattern(row_offsets(rows.users, n_users), rows.items), values)
+
+
+def _packed(table: Tensor | SparseMatrix) -> Tensor | list[Tensor]:
+    if isinstance(table, SparseMatrix):
+        return [table.pattern.offsets, table.pattern.columns, table.values]
+    return table
+
+
+def _unpacked(table: Tensor | list[Tensor]) -> Any:
+    if isinstance(table, list):
+        offsets, columns, values = table
+        return SparseMatrix(SparsePattern(offsets, columns), values)
+    return table

@@ -1,0 +1,97 @@
+"""Finding each item's strongest links, on a CPU. The tests hold it to a dense reference."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
+from recbole_pane.ranking.kernels.jit import Arrays, as_arrays, compiled, launch
+
+
+@compiled
+def _keep_largest(sums: np.ndarray, touched: np.ndarray, row: int, best: Arrays) -> None:
+    """Move the largest `sums` among `touched` to a row of `best`, and clear them all."""
+    columns, values = best
+    for item in touched:
+        value = sums[item]
+        sums[item] = 0
+        place = values.shape[1] - 1
+        if value <= values[row, place]:
+            continue
+        while place and values[row, place - 1] < value:
+            values[row, place] = values[row, place - 1]
+            columns[row, place] = columns[row, place - 1]
+            place -= 1
+        values[row, place] = value
+        columns[row, place] = item
+
+
+@compiled
+def _sum_successors(item: int, sequence: Arrays, sums: np.ndarray, touched: np.ndarray) -> int:
+    """Add the item's row of T to `sums`, and list the items that it reached."""
+    users, items, weights, by_distance, offsets, places = sequence
+    reach = len(by_distance) // 2
+    n_touched = 0
+    for place in places[offsets[item] : offsets[item + 1]]:
+        for other in range(max(0, place - reach), min(len(items), place + reach + 1)):
+            target = items[other]
+            if users[other] == users[place] and target != item:
+                touched[n_touched] = target
+                n_touched += sums[target] == 0
+                sums[target] += weights[place] * by_distance[other - place + reach]
+    return n_touched
+
+
+@compiled
+def _masses(sequence: Arrays, masses: np.ndarray) -> None:
+    users, items, weights, by_distance, _, _ = sequence
+    reach = len(by_distance) // 2
+    for place in range(len(items)):
+        for other in range(max(0, place - reach), min(len(items), place + reach + 1)):
+            if users[other] == users[place] and items[other] != items[place]:
+                masses[items[place]] += weights[place] * by_distance[other - place + reach]
+
+
+@compiled
+def _successors(first: int, step: int, sequence: Arrays, scales: np.ndarray, best: Arrays) -> None:
+    sums = np.zeros(len(scales), np.float32)
+    touched = np.empty(len(scales) + 1, np.int32)
+    for item in range(first, len(scales), step):
+        reached = touched[: _sum_successors(item, sequence, sums, touched)]
+        for target in reached:
+            sums[target] *= scales[item] ** 2 * scales[target]
+        _keep_largest(sums, reached, item, best)
+
+
+def strongest_successors(
+    likes: Interactions,
+    weights: Tensor,
+    by_distance: Tensor,
+    n_items: int,
+    smoothing: float,
+    k: int,
+) -> SparseMatrix:
+    """Each row's k largest T[j, i] / (m_j^0.5 · m_i^0.25), where m is T's row sums + `smoothing`.
+
+    Args:
+        likes: By user, and then in sequence.
+        weights: Of each like.
+        by_distance: What a like of j adds to T[j, i] for a like of i at each place around it.
+        n_items: With the padding.
+        smoothing: Keeps a rare item's links weak.
+        k: The most links that an item keeps.
+    """
+    items, places = likes.items.sort(stable=True)
+    offsets = row_offsets(items, n_items)
+    sequence = as_arrays(likes.users, likes.items, weights, by_distance, offsets, places)
+    masses = torch.full((n_items,), smoothing)
+    _masses(sequence, masses.numpy())
+    columns = torch.zeros(n_items, k, dtype=torch.int32)
+    values = torch.zeros(n_items, k)
+    launch(_successors, n_items, sequence, masses.pow(-0.25).numpy(), as_arrays(columns, values))
+    is_link = values > 0
+    pattern = SparsePattern(functional.pad(is_link.sum(1).cumsum(0), (1, 0)), columns[is_link])
+    return SparseMatrix(pattern, values[is_link])
