@@ -20,7 +20,6 @@ _TIME = (
     r"|\d{8,19}([.,]\d+)?|\d[.,]\d+[eE]\+?(0?[89]|1\d)"
 )
 _IS_NUMBER = re.compile(NUMBER)
-_SHORTEST_TIME = 6
 _SCORE = rf"(?i){NUMBER}|[\d.,]+ ?(/ ?\d+|%|stars?|(out )?of \d+( stars)?)|[*★☆⭐½\x{{fe0f}}]+"
 _YEAR_NAME = re.compile(r"(.*[\W_])?(?i:year)|.*[a-z]Year")
 _FEW_LEVELS = 10
@@ -62,8 +61,12 @@ def are_times(column: pa.ChunkedArray) -> bool:
     if not types.is_string(cells.type):
         return types.is_timestamp(cells.type)
     # Lengths settle it for most columns, far sooner than the pattern.
-    is_long = compute.greater_equal(compute.binary_length(cells), _SHORTEST_TIME)
-    return (compute.mean(is_long).as_py() or 0) > 0.5 and share(cells, _TIME) > 0.5
+    lengths = compute.binary_length(cells).to_numpy()
+    if 2 * (lengths >= len("1/2/24")).sum() <= len(cells):
+        return False
+    if lengths.max() < len("20240102") and compute.all(compute.ascii_is_decimal(cells)).as_py():
+        return False
+    return share(cells, _TIME) > 0.5
 
 
 def are_flags(column: pa.ChunkedArray) -> bool:

@@ -13,11 +13,12 @@ from pyarrow import types
 from scipy import sparse
 
 from recbole_pane.data.ids import as_id
-from recbole_pane.data.reading.source import Source, positions_as_names
+from recbole_pane.data.reading.source import SHAPE_HINT, Source, positions_as_names
 from recbole_pane.errors import PaneError
 
 # Numbers stay text, so that an id comes back as it was written.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_MOST_KEYS = 1000
 _KEPT = (types.is_integer, types.is_floating, types.is_boolean, types.is_timestamp, types.is_nested)
 
 
@@ -25,20 +26,25 @@ def json_source(label: str, content: bytes, skips_bad_rows: bool) -> Source:
     """The objects in the UTF-8 `content`: one a line, or all in one array."""
     is_array = bool(re.match(rb"\s*\[", content))
     unit = "object" if is_array else "line"
-    records = []
-    places = []
+    columns: dict[str, list[object]] = {}
+    places: list[int] = []
     bad_places = []
     for place, record in enumerate(_array(label, content) if is_array else _lines(content), 1):
         if isinstance(record, dict):
-            records.append(record)
+            if not record.keys() <= columns.keys():
+                columns |= {name: [None] * len(places) for name in record if name not in columns}
+            if len(columns) > _MOST_KEYS:
+                raise PaneError(f"{label} has over {_MOST_KEYS:,} keys. {SHAPE_HINT}")
+            for name, column in columns.items():
+                column.append(record.get(name))
             places.append(place)
         elif record != "":
             bad_places.append(place)
-    names = list(dict.fromkeys(name for record in records for name in record))
+    names = list(columns)
     source = Source(
         label,
         names,
-        lambda position: _from_python([record.get(names[position]) for record in records]),
+        lambda position: _from_python(columns[names[position]]),
         lambda row: f"{label}, {unit} {places[row]}",
     )
     source.skips_bad_rows = skips_bad_rows
