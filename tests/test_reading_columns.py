@@ -49,6 +49,8 @@ def test_a_named_column_of_a_list_beats_id():
     [
         (read_users, "id,username\n1,di\n"),
         (read_users, "customer_id,account_id\n1,2\n"),
+        (read_users, "id,email\n1,di@example.org\n2,ed@example.org\n"),
+        (read_items, "id,user\n0,7\n1,7\n"),
         (read_items, "id,sku\n1,2\n"),
         (read_items, "viewer_id,item\n1,2\n"),
         (read_items, "item,Buyer\n1,di\n"),
@@ -95,6 +97,19 @@ def test_times_are_found_by_name_or_by_being_the_only_ones():
     assert times(read("InvoiceDate,user,item\n2024-05-01,a,x\n")) == ["2024-05-01 00:00:00"]
     shifted = read("a,x,900300,buy,1714521600\n", user=1, item=2, rating=4)
     assert times(shifted) == ["2024-05-01 00:00:00"]
+
+
+def test_a_spreadsheets_day_numbers_are_dates():
+    assert times(read("user,item,date\na,x,45306.5\n")) == ["2024-01-15 12:00:00"]
+
+
+def test_a_small_later_file_raises_no_new_question():
+    header = "user,item,quantity,town\n"
+    memory = read(header + "".join(f"a,x,2,town {letter}\n" for letter in "abcdefghijkl")).memory
+    later = header + "a,x,1,Ely\na,y,1,Ely\nb,y,1,Hull\n"
+    assert len(read(later, memory).frame) == 3
+    with pytest.raises(PaneError, match="'town'"):
+        read(later)
 
 
 def test_a_late_event_makes_a_column_of_words_a_log():

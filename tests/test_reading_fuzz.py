@@ -14,6 +14,7 @@ import pytest
 from recbole_pane import PaneError
 from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
+from recbole_pane.data.reading.catalogue import read_catalogue
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.lists import read_items, read_pairs, read_titles, read_users
 from recbole_pane.data.reading.ratings import read_ratings
@@ -48,6 +49,7 @@ READERS = [
     lambda path: read_ratings(path, Layout(skip_bad_rows=True), one_user="me").account(),
     lambda path: read_pairs(path, Layout()),
     lambda path: read_interactions(path, AtomicFields(), [], asks_about_rating=True),
+    lambda path: read_catalogue(path, Layout()).state(),
     read_items,
     read_users,
     read_titles,
@@ -106,6 +108,8 @@ def samples():
         workbook.getvalue(),
         b"user_id:token\titem_id:token\trating:float\ttimestamp:float\n1\t2\t3\t4\n5\t6\t1\t8\n",
         b"id,title\n1,Up\n2,Jaws\n",
+        b"item,tags,price,v,in_stock\n1,a|b,2.5,0.5 1,1\n2,[1],3,[2 3],0\n",
+        b'[{"user": 1, "item": 2, "like": 1, "date": "3/14/24 9:00 PM GMT+9"}]',
         b"12\n34\n",
     ]
 

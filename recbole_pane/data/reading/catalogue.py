@@ -14,8 +14,8 @@ from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.item_columns import ItemColumn, Kind
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.lists import locate_items, take_unnamed_title
-from recbole_pane.data.reading.memory import Memory, Remembered
 from recbole_pane.data.reading.opening import within_memory
+from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout
 from recbole_pane.errors import PaneError
 
 _KIND_OF_FIELD: dict[str, Kind] = {
@@ -41,7 +41,7 @@ def read_catalogue(
         features: The columns that describe an item to a model, in place of the usual ones.
         remembered: How the ratings were read, for the name of the item column.
     """
-    columns = locate_items(table, options, Memory.of(remembered))
+    columns = locate_items(table, options, SavedLayout.of(remembered))
     if not columns.are_named:
         take_unnamed_title(columns)
     source = columns.source

@@ -17,6 +17,7 @@ from recbole_pane.errors import PaneError
 _IGNORE_TIME = "Give the layout as --date_format, or ignore the column with --time=none."
 _EARLIEST_SECONDS = 3e8  # 1979
 _LATEST_SECONDS = 4.2e9  # 2103
+_SPREADSHEET_1970 = 25_569
 _YEAR_LAST = ("%m%d%Y", "%d%m%Y")
 _DAY_LAYOUTS = {
     "mdy": ("%m/%d/%Y", "%m/%d/%y"),
@@ -51,6 +52,15 @@ class Times:
     def nanoseconds(self) -> np.ndarray:
         """The times as int64 nanoseconds."""
         return self.numbers if self.are_dates else as_nanoseconds(self.numbers)
+
+    def as_spreadsheet_dates(self) -> "Times":
+        """The dates, if these are a spreadsheet's counts of days for the years 1954 to 2119."""
+        is_known = has_time(self.numbers)
+        days = np.where(is_known, self.numbers, _SPREADSHEET_1970)
+        if self.are_dates or not ((days > 20_000) & (days < 80_000)).all():
+            return self
+        seconds = np.rint((days - _SPREADSHEET_1970) * 86_400).astype(np.int64)
+        return Times(np.where(is_known, seconds * 10**9, NO_TIME), True)
 
     def plain_numbers(self) -> np.ndarray:
         """The file's own numbers, or dates as seconds, or as nanoseconds if they are that fine."""
@@ -204,7 +214,7 @@ def _dates(
 def _readings(days: pd.Series) -> dict[str, np.ndarray]:
     """`days` as nanoseconds, in each order. A year first or a month in letters reads one way."""
     has_letters = days.str.contains("[A-Za-z]{3}")
-    numeric = days.mask(has_letters).str.replace(r"\D+", "/", regex=True).str.rstrip("/")
+    numeric = days.str.replace(r"[^\dA-Za-z]+", "/", regex=True).str.rstrip("/")
     # pandas would fill in a missing part, and take the wrong side of Greenwich for GMT+9.
     is_whole = days.str.fullmatch(r"[^:]*\d[^:]*\D\d{2,4}|\d{4}\D[^:]*\d")
     plain = _first_of(

@@ -121,7 +121,7 @@ def _key(kind: str) -> str:
     return plain(kind) if any(map(str.isalpha, kind)) else kind
 
 
-def settle_events(
+def rules_of_kinds(
     label: str,
     counts: dict[str, int],
     given: dict[str, EventRule],
@@ -145,8 +145,8 @@ def settle_events(
         commonest = sorted(counts, key=lambda kind: (_key(kind) in known, -counts[kind]))
         listed = ", ".join(f"{kind[:60]!r} ({counts[kind]:,})" for kind in commonest[:_MOST_LISTED])
         raise PaneError(
-            f"{label} has events of an unknown kind, such as {commonest[0][:60]!r}. Its "
-            f"{len(counts):,} kinds are {listed}. Say whether each unknown one is like, dislike, "
+            f"{label} has events of an unknown kind, such as {commonest[0][:60]!r}. Of "
+            f"{len(counts):,} in all: {listed}. Say whether each unknown one is like, dislike, "
             "return, undo, seen or ignore, as in --events=share=ignore. "
             f"{other_advice()}"
         )

@@ -171,7 +171,7 @@ def _is_header(label: str, records: list[Record], expected: Expectation) -> bool
         return False
     rows = [record.cells for record in records[1:] if len(record.cells) == len(first)]
     if is_numbered_header(first):
-        return _settle_numbered_header(label, records[0], rows)
+        return _has_numbered_header(label, records[0], rows)
     if any(map(is_number, first)):
         return False
     if _count_names(first, expected):
@@ -188,7 +188,7 @@ def is_numbered_header(cells: list[str]) -> bool:
     return numbers == [str(number) for number in range(len(numbers))]
 
 
-def _settle_numbered_header(label: str, first: Record, rows: list[list[str]]) -> bool:
+def _has_numbered_header(label: str, first: Record, rows: list[list[str]]) -> bool:
     width = len(first.cells)
     if not first.cells[0] or width > 3:
         return True

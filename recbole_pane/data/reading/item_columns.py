@@ -50,12 +50,16 @@ class ItemColumn:
         distinct = distinct.filter(~values.gaps(distinct))
         if not len(distinct):
             return "text"
-        are_numbers = looks.share(distinct, looks.NUMBER) == 1
-        if looks.are_flags(distinct) and (not are_numbers or _FLAG_NAME.fullmatch(self.name)):
+        bare = values.bare_numbers(distinct)
+        n_others = round((1 - looks.share(bare, looks.NUMBER)) * len(bare))
+        if looks.are_flags(distinct) and (n_others or _FLAG_NAME.fullmatch(self.name)):
             return "flag"
-        if are_numbers:
+        if not n_others:
             are_codes = is_id_name(self.name) or looks.share(distinct, r"0\d+") > 0
             return "category" if are_codes else "number"
+        # A stray word among prices is a fault to be named, and does not make them categories.
+        if n_others <= max(1, len(bare) / 10) and looks.share(bare, r"\d+[.,]\d+") > 0:
+            return "number"
         if looks.share(distinct, _NUMBERS) == 1 and self._are_vectors():
             return "vector"
         return "category" if self._are_categories() else "text"
@@ -133,9 +137,10 @@ class ItemColumn:
         self._refuse_any((sizes != size) & (sizes > 0), f"does not have the others' {size} numbers")
         vectors = np.zeros((len(lists), size), np.float32)
         numbers, _ = values.parse_numbers(pa.chunked_array([lists.flatten()]), ".")
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             vectors[sizes > 0] = numbers.reshape(-1, size)
-        self._refuse_any(~np.isfinite(vectors).all(1), "holds something other than finite numbers")
+            is_bad = ~np.isfinite(vectors.sum(axis=1, dtype=np.float64))
+        self._refuse_any(is_bad, "holds something other than finite numbers")
         return pa.FixedSizeListArray.from_arrays(vectors.ravel(), size, mask=pa.array(sizes == 0))
 
     def _refuse_any(self, is_bad: np.ndarray, why: str) -> None:

@@ -10,10 +10,10 @@ from recbole_pane.data.ids import UNKNOWN, Ids, as_id, as_ids
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Column, Layout, Table
-from recbole_pane.data.reading.memory import Memory, Remembered
-from recbole_pane.data.reading.names import is_id_name, plain, roles_of
+from recbole_pane.data.reading.names import is_id_name, is_name_of_people, plain, roles_of
 from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.roles import take_pair_by_position, take_remembered
+from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout
 from recbole_pane.data.reading.source import Source
 from recbole_pane.data.reading.tables import is_held_table, is_path, open_table
 from recbole_pane.errors import PaneError
@@ -23,7 +23,6 @@ _HEADER_LINES = 20
 # Unlike "book" or "game", these are nobody's id.
 _SURE_NAMES = ("item", "items", "user", "users", "username", "sku", "asin", "parentasin", "isbn")
 _SECOND_IDS = ("username", "sku", "asin", "parentasin", "isbn")  # beside which "id" may be meant
-_OF_PEOPLE = re.compile("user|client|customer|member|account|mail|buyer|shopper|person|profile")
 _OF_ITEMS = re.compile("price|cost|stock|year|rank|position|genre|categor|brand|reason|availab")
 
 
@@ -46,7 +45,9 @@ def read_items(
     if isinstance(given, Mapping):
         pairs = [(as_id(user), item) for user, items in given.items() for item in as_ids(items)]
         return pd.DataFrame(pairs, columns=["user_id", "item_id"], dtype="str")
-    return _read_list(given, "item", Layout(encoding=encoding), Memory.of(remembered), known_users)
+    return _read_list(
+        given, "item", Layout(encoding=encoding), SavedLayout.of(remembered), known_users
+    )
 
 
 @within_memory()
@@ -54,12 +55,12 @@ def read_users(
     given: IdList, encoding: str | None = None, remembered: Remembered = None
 ) -> list[str]:
     """The distinct users in `given`. The other arguments are those of `read_items`."""
-    frame = _read_list(given, "user", Layout(encoding=encoding), Memory.of(remembered), None)
+    frame = _read_list(given, "user", Layout(encoding=encoding), SavedLayout.of(remembered), None)
     return frame["user_id"].unique().tolist()
 
 
 def _read_list(
-    given: object, role: str, layout: Layout, memory: Memory, known_users: Ids | None
+    given: object, role: str, layout: Layout, memory: SavedLayout, known_users: Ids | None
 ) -> pd.DataFrame:
     if not _is_table(given):
         return pd.DataFrame({f"{role}_id": as_ids(given)}, dtype="str")
@@ -75,6 +76,7 @@ def _read_list(
         columns.take_next(role)
     advice = f"Give it a header that names one {role}_id, and quote an id that holds a comma."
     columns.require(role, advice)
+    _ask_about_row_numbers(columns, role)
     if "user" not in columns:
         _ask_about_users(columns, known_users)
     frame = _read_ids(columns)
@@ -84,7 +86,7 @@ def _read_list(
     return frame
 
 
-def take_ids(columns: Columns, memory: Memory, role: str, may_be_id: bool = True) -> None:
+def take_ids(columns: Columns, memory: SavedLayout, role: str, may_be_id: bool = True) -> None:
     """Find the `role`'s ids in `columns`: by the name in `memory`, or by a usual name.
 
     A bare "id" may number the rows, so it serves only if it `may_be_id` and nothing else is named.
@@ -108,6 +110,15 @@ def take_ids(columns: Columns, memory: Memory, role: str, may_be_id: bool = True
     columns.take_named(role)
 
 
+def _ask_about_row_numbers(columns: Columns, role: str) -> None:
+    has_others = len(columns.source.names) > 1
+    is_catalogue = role == "item" and columns.find("title") is not None
+    is_bare = plain(columns.name(role)) == "id"
+    if is_bare and has_others and not is_catalogue and looks.counts_rows(columns[role]):
+        advice = f"Head the column of {role}s {role}_id."
+        columns.ask(columns.positions[role], "the rows' numbers", advice)
+
+
 def _ask_about_users(columns: Columns, known_users: Ids | None) -> None:
     """To pass over a column of users would give everyone the items of all."""
     for position, name in columns.free().items():
@@ -115,7 +126,7 @@ def _ask_about_users(columns: Columns, known_users: Ids | None) -> None:
             continue
         cells = values.as_text(looks.filled(columns.cells(position))).unique().to_pylist()
         are_known = known_users is not None and (known_users.numbers(cells) != UNKNOWN).any()
-        if are_known or is_id_name(name) or _OF_PEOPLE.search(plain(name)):
+        if are_known or is_id_name(name) or is_name_of_people(name):
             advice = "If each user has their own list, head it user_id. If not, leave it out."
             columns.ask(position, "users", advice)
 
@@ -126,7 +137,7 @@ def _is_table(given: object) -> bool:
     return is_path(given) or is_held_table(given)
 
 
-def _starts_with_header(source: Source, lines: pd.Series, role: str, memory: Memory) -> bool:
+def _starts_with_header(source: Source, lines: pd.Series, role: str, memory: SavedLayout) -> bool:
     """Whether the first of a single column's `lines` is its name. In doubt, the user is asked."""
     for row, line in enumerate(lines.iloc[1:_HEADER_LINES], 1):
         if _is_sure_name(line) and not _is_sure_name(lines.iloc[0]):
@@ -179,7 +190,7 @@ def read_pairs(given: Table, layout: Layout, remembered: Remembered = None) -> p
         layout: What the user said about it.
         remembered: How a model's own file was read, for the names of its columns.
     """
-    memory = Memory.of(remembered)
+    memory = SavedLayout.of(remembered)
     columns = Columns(open_filled(given, layout, memory), layout, ("user", "item"))
     if not columns.are_named:
         take_pair_by_position(columns)
@@ -190,7 +201,9 @@ def read_pairs(given: Table, layout: Layout, remembered: Remembered = None) -> p
     return _read_ids(columns)
 
 
-def open_filled(table: object, layout: Layout, memory: Memory, is_list: bool = False) -> Source:
+def open_filled(
+    table: object, layout: Layout, memory: SavedLayout, is_list: bool = False
+) -> Source:
     """As `open_table`, but a `table` with no columns is an error."""
     source = open_table(table, layout, memory, is_list)
     if not source.names:
@@ -198,7 +211,7 @@ def open_filled(table: object, layout: Layout, memory: Memory, is_list: bool = F
     return source
 
 
-def locate_items(table: Table, layout: Layout, memory: Memory) -> Columns:
+def locate_items(table: Table, layout: Layout, memory: SavedLayout) -> Columns:
     """The item and title columns of a `table` of items, by `layout`, `memory` or their names."""
     columns = Columns(open_filled(table, layout, memory, is_list=True), layout, ("item", "title"))
     take_remembered(columns, memory, "item")
@@ -233,7 +246,9 @@ def read_titles(
         items = [as_id(item) for item, _ in given.items()]
         texts = ["" if pd.isna(text) is True else str(text) for _, text in given.items()]
     else:
-        columns = locate_items(given, Layout(title=title, encoding=encoding), Memory.of(remembered))
+        columns = locate_items(
+            given, Layout(title=title, encoding=encoding), SavedLayout.of(remembered)
+        )
         take_unnamed_title(columns)
         columns.require("title")
         items = values.id_texts(columns.source, columns["item"], "item")

@@ -74,6 +74,13 @@ def are_flags(column: pa.ChunkedArray) -> bool:
     return share(pa.chunked_array([column.unique()]), f"{YES}|{NO}") == 1
 
 
+def counts_rows(column: pa.ChunkedArray) -> bool:
+    """Whether `column` only numbers its rows, from 0 or from 1."""
+    return len(column) > 1 and any(
+        all(str(cell) == str(row) for row, cell in enumerate(column, first)) for first in (0, 1)
+    )
+
+
 def are_usual_ratings(column: pa.ChunkedArray) -> bool:
     """Whether `column` holds only stars, or words such as like."""
     levels = filled(column).unique().cast(pa.string()).to_pylist()

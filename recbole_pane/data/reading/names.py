@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     "title": "title movietitle booktitle itemtitle productname itemname name",
 }
 USUAL_NAMES = {role: names.split() for role, names in _USUAL_NAMES.items()}
+_OF_PEOPLE = re.compile("user|client|customer|member|account|mail|buyer|shopper|person|profile")
 
 
 def plain(name: str) -> str:
@@ -46,6 +47,11 @@ def roles_of(name: str) -> set[str]:
 def is_index_name(name: str) -> bool:
     """Whether `name` is one that a frame's saved index gets."""
     return plain(name) in ("", "index", "unnamed0", "indexlevel0")
+
+
+def is_name_of_people(name: str) -> bool:
+    """Whether `name` is one such as buyer_no or Email."""
+    return bool(_OF_PEOPLE.search(plain(name)))
 
 
 def is_id_name(name: str) -> bool:

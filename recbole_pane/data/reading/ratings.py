@@ -11,14 +11,14 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.numbering import dataset_of
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.memory import Memory, Remembered, column_options
 from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.roles import locate_interactions
 from recbole_pane.data.reading.rows import Rows, read_rows
+from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout, column_options
 from recbole_pane.data.reading.scales import (
     confirm_same_kind,
     declared_thresholds,
-    settle_unrated,
+    unrated_value,
     with_preset,
 )
 from recbole_pane.data.reading.source import Source
@@ -115,7 +115,7 @@ def read_ratings(
             `layout`, where it applies to this table. With it, a table may have no rows.
         one_user: The id for one person's export, which has no user column.
     """
-    memory = Memory.of(remembered)
+    memory = SavedLayout.of(remembered)
     if layout.title is not None:
         raise PaneError("--title names a column of a table of items, not of ratings.")
     source = open_table(table, layout, memory)
@@ -128,7 +128,7 @@ def read_ratings(
     layout = with_preset(columns)
     rows = read_rows(columns, memory, one_user)
     confirm_same_kind(rows, columns, layout, memory, is_history=one_user is not None)
-    unrated = settle_unrated(rows, columns, layout, memory)
+    unrated = unrated_value(rows, columns, layout, memory)
     if isinstance(unrated, float):
         is_unrated = rows.frame["rating"] == unrated
         rows.leave_out(is_unrated, columns, f"rows whose {unrated:g} means not rated")
@@ -152,7 +152,7 @@ def read_ratings(
     )
 
 
-def _no_ratings(source: Source, memory: Memory, is_allowed: bool) -> Ratings:
+def _no_ratings(source: Source, memory: SavedLayout, is_allowed: bool) -> Ratings:
     if not is_allowed:
         fault = "holds no ratings" if source.names else "is empty"
         raise PaneError(" ".join([f"{source.label} {fault}.", *source.notes]))
@@ -184,13 +184,13 @@ def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]
 
 
 def _memory(
-    rows: Rows, columns: Columns, unrated: float | Literal["none"] | None, earlier: Memory
-) -> Memory:
+    rows: Rows, columns: Columns, unrated: float | Literal["none"] | None, earlier: SavedLayout
+) -> SavedLayout:
     """The `earlier` memory, with what this table has shown and the user has said."""
     layout = columns.layout
     # A column of ones is no scale.
     is_all_ones = rows.kind == "ratings" and (rows.frame["rating"] == 1).all()
-    memory = Memory(
+    memory = SavedLayout(
         kind=earlier.kind or ("likes" if is_all_ones else rows.kind),
         header=columns.source.names,
         columns={role: columns.name(role) for role in columns.positions if columns.are_named},

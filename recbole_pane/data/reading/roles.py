@@ -12,8 +12,8 @@ from recbole_pane.data.reading import looks
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.events import parse_events
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.reading.memory import Memory
-from recbole_pane.data.reading.names import is_id_name, plain, roles_of
+from recbole_pane.data.reading.names import is_id_name, is_name_of_people, plain, roles_of
+from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.reading.source import SHAPE_HINT, Source
 from recbole_pane.errors import PaneError, suggestion
 
@@ -26,7 +26,7 @@ _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|time_?stamp).*|.*_(at|on))|.*[a-z]
 
 
 def locate_interactions(
-    source: Source, layout: Layout, memory: Memory, may_lack_user: bool
+    source: Source, layout: Layout, memory: SavedLayout, may_lack_user: bool
 ) -> Columns:
     """The columns of `source`, by role. A "clock" holds the times of day of a column of dates.
 
@@ -44,12 +44,18 @@ def locate_interactions(
     else:
         _take_by_position(columns, memory, may_lack_user)
     _choose_rating_or_event(columns, memory)
+    # What the model's own file left unused is not asked about again.
+    is_comparable = columns.are_named or source.names == memory.header
+    explained = memory.header if is_comparable else []
+    unused = {place: name for place, name in columns.free().items() if name not in explained}
     if columns.is_open("user"):
-        _ask_about_users(columns)
+        _ask_about_users(columns, unused)
+    unused = {place: name for place, name in unused.items() if not is_id_name(name)}
     if not columns.flags and "event" not in columns and layout.rating is None:
-        _ask_about_signs(columns)
+        unknown = {place: name for place, name in unused.items() if not roles_of(name)}
+        _ask_about_signs(columns, unknown)
     if columns.is_open("time"):
-        _ask_about_times(columns)
+        _ask_about_times(columns, unused)
     if "rating" not in columns:
         columns.take_named("count")
     return columns
@@ -67,7 +73,7 @@ def take_pair_by_position(columns: Columns) -> None:
             positions["user"], positions["item"] = positions["item"], positions["user"]
 
 
-def take_remembered(columns: Columns, memory: Memory, role: str) -> None:
+def take_remembered(columns: Columns, memory: SavedLayout, role: str) -> None:
     """The name in `memory` for `role`, unless `columns` have a usual one, or use it otherwise."""
     name = memory.columns.get(role)
     if name is None or not columns.is_open(role) or roles_of(name) - {role, "title"}:
@@ -77,7 +83,7 @@ def take_remembered(columns: Columns, memory: Memory, role: str) -> None:
         columns.take_named(role, [name])
 
 
-def _take_by_name(columns: Columns, memory: Memory, may_lack_user: bool) -> None:
+def _take_by_name(columns: Columns, memory: SavedLayout, may_lack_user: bool) -> None:
     for role in _ROLES:
         take_remembered(columns, memory, role)
     for role in ("user", "item", "event", "time"):
@@ -95,7 +101,7 @@ def _take_by_name(columns: Columns, memory: Memory, may_lack_user: bool) -> None
         _take_clock(columns)
 
 
-def _take_flags(columns: Columns, memory: Memory) -> None:
+def _take_flags(columns: Columns, memory: SavedLayout) -> None:
     """Find the 0/1 columns that --events names, or that the model's own file had."""
     free = {plain(name): position for position, name in columns.free().items()}
     kinds = [*memory.flags, *parse_events(columns.layout.events or {})]
@@ -124,7 +130,7 @@ def _take_clock(columns: Columns) -> None:
         columns.positions["time"] = position
 
 
-def _take_by_position(columns: Columns, memory: Memory, may_lack_user: bool) -> None:
+def _take_by_position(columns: Columns, memory: SavedLayout, may_lack_user: bool) -> None:
     """Without names, the order is user, item, perhaps a rating or an event, and perhaps a time."""
     if not columns.positions:
         _confirm_usual_order(columns)
@@ -148,8 +154,9 @@ def _take_by_position(columns: Columns, memory: Memory, may_lack_user: bool) -> 
 def _confirm_usual_order(columns: Columns) -> None:
     """A row number before the user would shift every role by one."""
     free = list(columns.free())
-    is_shifted = len(free) == _MOST_UNNAMED_COLUMNS and _counts_rows(columns, free[0])
-    is_shifted = is_shifted and not looks.are_times(columns.cells(free[-1]))
+    has_index = len(free) == _MOST_UNNAMED_COLUMNS and looks.counts_rows(columns.cells(free[0]))
+    last = columns.cells(free[-1]) if has_index else []
+    is_shifted = len(last) > 3 and not looks.are_times(last)
     if len(free) > _MOST_UNNAMED_COLUMNS or is_shifted:
         raise PaneError(
             f"{columns.source.label} has {len(free)} columns and no names for them. {SHAPE_HINT} "
@@ -157,12 +164,7 @@ def _confirm_usual_order(columns: Columns) -> None:
         )
 
 
-def _counts_rows(columns: Columns, position: int) -> bool:
-    cells = columns.cells(position)
-    return len(cells) > 3 and all(str(cell) == str(row) for row, cell in enumerate(cells))
-
-
-def _is_one_persons(columns: Columns, memory: Memory) -> bool:
+def _is_one_persons(columns: Columns, memory: SavedLayout) -> bool:
     """Whether unnamed columns are only items, or items and the ratings that a model expects."""
     free = list(columns.free())
     if len(free) + ("item" in columns) < 2:
@@ -172,7 +174,7 @@ def _is_one_persons(columns: Columns, memory: Memory) -> bool:
     return columns.is_open("rating") and looks.are_usual_ratings(columns.cells(free[1]))
 
 
-def _choose_rating_or_event(columns: Columns, memory: Memory) -> None:
+def _choose_rating_or_event(columns: Columns, memory: SavedLayout) -> None:
     """Leave at most one of the two, since a row has one sign."""
     layout = columns.layout
     positions = columns.positions
@@ -190,21 +192,21 @@ def _choose_rating_or_event(columns: Columns, memory: Memory) -> None:
         columns.require("event", "Give it as --event, or let --events name 0/1 columns.")
 
 
-def _ask_about_users(columns: Columns) -> None:
-    """In one person's export, no column before the items tells people apart."""
-    for position in columns.free():
+def _ask_about_users(columns: Columns, unused: dict[int, str]) -> None:
+    """In one person's export, nothing before the items or named for people tells people apart."""
+    for position, name in unused.items():
         cells = columns.cells(position)
         varies = 1 < compute.count_distinct(cells).as_py() < len(cells)
-        if position < columns.positions["item"] and varies and not looks.are_times(cells):
+        is_placed = position < columns.positions["item"] or is_name_of_people(name)
+        if is_placed and varies and not looks.are_times(cells):
             advice = "Give it as --user. If all rows are one person's, give --user=none."
             columns.ask(position, "users", advice)
 
 
-def _ask_about_signs(columns: Columns) -> None:
+def _ask_about_signs(columns: Columns, unused: dict[int, str]) -> None:
     """A table is a log of likes, and a 0 under "like" a dislike, only if no column says more."""
     if "rating" in columns and not is_like_flag(columns):
         return
-    unused = {place: name for place, name in columns.free().items() if not is_id_name(name)}
     flags = [position for position in unused if looks.are_flags(columns.cells(position))]
     if flags and columns.are_named:
         flags = [columns.positions["rating"], *flags] if "rating" in columns else flags
@@ -222,7 +224,7 @@ def _ask_about_signs(columns: Columns) -> None:
         cells = columns.cells(position)
         # Beside a named count, a column of prices is no cause for doubt.
         is_doubtful = "count" not in columns or looks.are_usual_ratings(cells)
-        if is_doubtful and not roles_of(name) and looks.might_be_rating(name, cells):
+        if is_doubtful and looks.might_be_rating(name, cells):
             advice = (
                 "Give it as --rating, as --event, or as --count if it holds amounts. If every row "
                 "is a like, give --rating=none."
@@ -235,10 +237,10 @@ def is_like_flag(columns: Columns) -> bool:
     return plain(columns.name("rating")) in ("like", "liked") and looks.are_flags(columns["rating"])
 
 
-def _ask_about_times(columns: Columns) -> None:
-    for position, name in columns.free().items():
+def _ask_about_times(columns: Columns, unused: dict[int, str]) -> None:
+    for position, name in unused.items():
         cells = columns.cells(position)
         is_so_named = _DATE_NAME.fullmatch(name) and looks.share(cells, r".*\d\d.*") > 0.5
-        if not is_id_name(name) and (is_so_named or looks.are_times(cells)):
+        if is_so_named or looks.are_times(cells):
             advice = "Give it as --time. If it does not say when a row happened, give --time=none."
             columns.ask(position, "the rows' times", advice)

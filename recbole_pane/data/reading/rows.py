@@ -16,10 +16,10 @@ from recbole_pane.data.reading.events import (
     is_usual_event,
     joint_rule,
     parse_events,
-    settle_events,
+    rules_of_kinds,
     word_value,
 )
-from recbole_pane.data.reading.memory import Kind, Memory
+from recbole_pane.data.reading.saved_layout import Kind, SavedLayout
 from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
 
@@ -60,7 +60,7 @@ class Rows:
             self.frame = self.frame[~is_left_out]
 
 
-def read_rows(columns: Columns, memory: Memory, one_user: str | None) -> Rows:
+def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Rows:
     """The good rows of a table.
 
     Args:
@@ -100,7 +100,7 @@ def read_rows(columns: Columns, memory: Memory, one_user: str | None) -> Rows:
     return rows
 
 
-def _read_ratings(rows: Rows, columns: Columns, memory: Memory) -> None:
+def _read_ratings(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     """Numbers, or else words. If some of those are events, the column is one of events."""
     column = columns["rating"]
     if pa.types.is_boolean(column.type):
@@ -132,7 +132,7 @@ def _shown_mark(column: pa.ChunkedArray, numbers: np.ndarray, mark: str | None) 
     return mark or ("." if is_text and (np.floor(numbers) < numbers).any() else None)
 
 
-def _read_events(rows: Rows, columns: Columns, memory: Memory) -> None:
+def _read_events(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     source = columns.source
     codes, distinct = values.distinct(values.as_text(columns["event"]))
     kinds = [kind.strip() for kind in distinct.to_pylist()]
@@ -142,11 +142,11 @@ def _read_events(rows: Rows, columns: Columns, memory: Memory) -> None:
     for kind, count in zip(kinds, np.bincount(good_codes, minlength=len(kinds)), strict=True):
         if count:
             counts[kind] = counts.get(kind, 0) + int(count)
-    _settle(rows, columns, memory, counts)
+    _find_rules(rows, columns, memory, counts)
     _apply(rows, [rows.events.get(kind, EventRule("ignore")) for kind in kinds], codes)
 
 
-def _read_flags(rows: Rows, columns: Columns, memory: Memory) -> None:
+def _read_flags(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     """A row is one event, whose meaning follows from the set of its columns that hold a 1."""
     if len(columns.flags) > _MOST_FLAGS:
         raise PaneError(f"--events may name at most {_MOST_FLAGS} columns.")
@@ -158,25 +158,27 @@ def _read_flags(rows: Rows, columns: Columns, memory: Memory) -> None:
         columns.source.reject(is_bad, column, kind, "is neither 0 nor 1.")
         sets |= is_set.astype(np.int64) << bit
         counts[kind] = int(is_set.sum())
-    _settle(rows, columns, memory, counts)
+    _find_rules(rows, columns, memory, counts)
     codes, distinct = pd.factorize(sets)
     rules = [rows.events[kind] for kind in columns.flags]
     in_sets = ([rule for bit, rule in enumerate(rules) if each >> bit & 1] for each in distinct)
     _apply(rows, list(map(joint_rule, in_sets)), codes)
 
 
-def _settle(rows: Rows, columns: Columns, memory: Memory, counts: dict[str, int]) -> None:
+def _find_rules(rows: Rows, columns: Columns, memory: SavedLayout, counts: dict[str, int]) -> None:
     """Find and note the rules of the kinds of event that `counts` lists."""
     given = parse_events(columns.layout.events or {})
     remembered = parse_events(memory.events)
-    rules = settle_events(columns.source.label, counts, given, remembered, lambda: _other(columns))
+    rules = rules_of_kinds(
+        columns.source.label, counts, given, remembered, lambda: _other_advice(columns)
+    )
     rows.events = given | rules
     rows.kind = "events"
     listed = ", ".join(f"{kind} = {rules[kind]} ({n:,})" for kind, n in sorted(counts.items()))
     columns.source.notes.append(f"Events: {listed}.")
 
 
-def _other(columns: Columns) -> str:
+def _other_advice(columns: Columns) -> str:
     """What else to try, where the kinds of event are unknown."""
     numeric = [
         columns.describe(position)
@@ -196,7 +198,7 @@ def _apply(rows: Rows, rules: list[EventRule], codes: np.ndarray) -> None:
         rows.frame["count"] = 1.0
 
 
-def _read_counts(rows: Rows, columns: Columns, memory: Memory) -> None:
+def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     column = columns["count"]
     remembered = rows.decimal or memory.decimal
     counts, mark = values.counts(columns.source, column, columns.layout.decimal, remembered)
@@ -216,10 +218,12 @@ def _read_counts(rows: Rows, columns: Columns, memory: Memory) -> None:
     rows.frame["weight"] = counts * rows.frame.get("weight", 1)
 
 
-def _read_times(rows: Rows, columns: Columns, memory: Memory) -> None:
+def _read_times(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     source = columns.source
     given = (columns.layout.date_format, columns.layout.decimal)
     times = read_times(source, columns["time"], *given, memory.date_format, memory.date_order)
+    if "date" in columns.name("time").lower():
+        times = times.as_spreadsheet_dates()
     if "clock" in columns:
         times = with_clock(source, times, columns["clock"])
     rows.frame["timestamp"] = times.nanoseconds()

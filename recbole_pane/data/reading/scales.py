@@ -7,10 +7,10 @@ import numpy as np
 
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.reading.memory import Memory
 from recbole_pane.data.reading.names import plain
 from recbole_pane.data.reading.roles import is_like_flag
 from recbole_pane.data.reading.rows import Rows
+from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 
@@ -42,8 +42,8 @@ def with_preset(columns: Columns) -> Layout:
     return replace(layout, preset=preset, **gaps)
 
 
-def settle_unrated(
-    rows: Rows, columns: Columns, layout: Layout, memory: Memory
+def unrated_value(
+    rows: Rows, columns: Columns, layout: Layout, memory: SavedLayout
 ) -> float | Literal["none"] | None:
     """The rating that means "not rated"; "none" if a 0 or −1 is a real rating; or else None.
 
@@ -86,7 +86,7 @@ def _suspect_value(ratings: np.ndarray) -> int | None:
 
 
 def confirm_same_kind(
-    rows: Rows, columns: Columns, layout: Layout, memory: Memory, is_history: bool
+    rows: Rows, columns: Columns, layout: Layout, memory: SavedLayout, is_history: bool
 ) -> None:
     """Stop at a later table of another kind than the model's own, unless the user says what it is.
 

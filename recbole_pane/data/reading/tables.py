@@ -15,10 +15,10 @@ from recbole_pane.data.reading import records
 from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.reading.memory import Memory, column_options
 from recbole_pane.data.reading.names import plain, roles_of
 from recbole_pane.data.reading.opening import as_utf8, is_workbook, read_bytes
 from recbole_pane.data.reading.parts import files_in, joined_source, partition_cells
+from recbole_pane.data.reading.saved_layout import SavedLayout, column_options
 from recbole_pane.data.reading.source import Source
 from recbole_pane.data.reading.workbooks import sheet_as_text
 from recbole_pane.errors import PaneError
@@ -48,7 +48,7 @@ def input_paths(table: object) -> list[Path]:
     return [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
 
 
-def open_table(table: object, layout: Layout, memory: Memory, is_list: bool = False) -> Source:
+def open_table(table: object, layout: Layout, memory: SavedLayout, is_list: bool = False) -> Source:
     """`table` as a source, which has no columns if it is an empty file.
 
     Args:
@@ -96,7 +96,7 @@ def _open_held(table: object) -> Source:
         raise PaneError(f"Cannot read the table: {error}") from error
 
 
-def _open_file(path: Path, layout: Layout, memory: Memory, expected: Expectation) -> Source:
+def _open_file(path: Path, layout: Layout, memory: SavedLayout, expected: Expectation) -> Source:
     label = str(path)
     skips = bool(layout.skip_bad_rows)
     content = read_bytes(path)
@@ -124,13 +124,13 @@ def _as_utf8(label: str, content: bytes, given: str | None, remembered: str | No
     return as_utf8(label, content, given or remembered or "utf-8")
 
 
-def _expectation(layout: Layout, memory: Memory, is_list: bool) -> Expectation:
+def _expectation(layout: Layout, memory: SavedLayout, is_list: bool) -> Expectation:
     given = [name for name in column_options(layout).values() if name.lower() != "none"]
     others = [*given, *memory.columns.values(), *["id"] * is_list]
     names = {plain(name) for name in others if not name.isdecimal()}
     separators = tuple(mark for mark in SEPARATORS if mark != " " or not is_list)
     if layout.separator:
-        separators = (_NAMED_SEPARATORS.get(layout.separator, layout.separator),)
+        separators = (_NAMED_SEPARATORS.get(layout.separator) or layout.separator,)
     return Expectation(
         lambda cell: plain(cell) in names or bool(roles_of(cell)),
         separators,

@@ -16,7 +16,7 @@ _LARGEST_NUMBER = float(np.finfo(np.float32).max)
 _LARGEST_COUNT = 1e18
 _PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _OTHER_MARK = {".": ",", ",": "."}
-_GAPS = ["", "NA", "N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
+_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -129,7 +129,7 @@ def parse_numbers(
     if floats is not None:
         return floats.to_numpy(), given or remembered
     codes, text = distinct(column)
-    text = compute.replace_substring(compute.utf8_trim_whitespace(text), "\N{MINUS SIGN}", "-")
+    text = compute.replace_substring(bare_numbers(text), "\N{MINUS SIGN}", "-")
     shown = [mark for mark in ".," if _shows(text, mark)]
     mark = given or (shown[0] if len(shown) == 1 else None if shown else remembered)
     if mark:
@@ -140,6 +140,12 @@ def parse_numbers(
         text = compute.replace_substring(text, ",", ".")
     floats = compute.if_else(matches(text, _PLAIN_NUMBER), text, None).cast(pa.float64())
     return floats.to_numpy(False)[codes], mark
+
+
+def bare_numbers(text: pa.Array) -> pa.Array:
+    """`text` without padding, signs of currency, or the fixed spaces that group thousands."""
+    bare = compute.replace_substring_regex(text, r"[\p{Sc}\x{a0}\x{202f}]", "")
+    return compute.utf8_trim_whitespace(bare)
 
 
 def _grouped(mark: str) -> str:

@@ -11,10 +11,10 @@ from recbole_pane.data.reading.options import ROLES
 from recbole_pane.errors import PaneError
 
 Kind = Literal["ratings", "words", "events", "likes"]
-Remembered: TypeAlias = Mapping[str, object] | None  # a `Memory`, as a model file stores it
+Remembered: TypeAlias = Mapping[str, object] | None  # a `SavedLayout`, as a model file stores it
 
 
-class Memory(BaseModel, frozen=True):
+class SavedLayout(BaseModel, frozen=True):
     """How a table was read. Each part applies to a later table only where that leaves a doubt.
 
     Attributes:
