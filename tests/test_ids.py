@@ -35,7 +35,7 @@ def test_ids_match_exactly_and_then_by_their_other_spellings():
     ids = Ids(pa.array(["[PAD]", "7", "216.0", "5", "5.0", "-abc"]))
     asked = ["7.0", "216", "5", "5.0", "'-abc", "007", "[PAD]", "'7"]
     assert ids.numbers(asked).tolist() == [1, 2, 3, 4, 5, UNKNOWN, UNKNOWN, UNKNOWN]
-    assert ids.of_column(pd.Series(["5", "?", "5"], dtype="category")).tolist() == [3, UNKNOWN, 3]
+    assert ids.numbers_of(Ids.of(["5", "?"])).tolist() == [UNKNOWN, 3, UNKNOWN]
 
 
 def test_our_own_csv_is_read_back():

@@ -23,7 +23,7 @@ class Standing(NamedTuple):
 
     def rows_of(self, events: Interactions) -> Interactions:
         rows = replace(events, weights=None, counts=None)[self.places]
-        return replace(rows, signs=_as_verdicts(rows.signs), weights=self.weights)
+        return replace(rows, signs=_as_pair_signs(rows.signs), weights=self.weights)
 
 
 def pairs_of(events: Interactions) -> Interactions:
@@ -101,19 +101,19 @@ def _add_up(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The standing event of each pair in a log, and the pair's weight."""
     chosen = pairs.latest_or_last((signs != SEEN) & (signs != RETURN))
-    verdicts = _as_verdicts(signs)
+    pair_signs = _as_pair_signs(signs)
     kept_share: np.ndarray | float = 1.0
     if (signs == RETURN).any():
         liked = pairs.total(counts * (signs == LIKE))
         returned = pairs.total(counts * (signs == RETURN))
         is_matched = (returned > 0) & (returned >= liked * (1 - _ROUNDING))
-        chosen = np.where(is_matched, pairs.latest(verdicts == DISLIKE), chosen)
+        chosen = np.where(is_matched, pairs.latest(pair_signs == DISLIKE), chosen)
         is_like = signs[chosen] == LIKE
         kept_share = 1 - np.divide(returned, liked, out=np.zeros_like(liked), where=is_like)
-    agrees = verdicts == pairs.spread(verdicts[chosen])
+    agrees = pair_signs == pairs.spread(pair_signs[chosen])
     return chosen, (pairs.total(amounts * agrees) * kept_share).astype(np.float32)
 
 
-def _as_verdicts(signs: Signs) -> Signs:
+def _as_pair_signs(signs: Signs) -> Signs:
     """With each return as a dislike, which is the next sign up."""
     return signs.clip(min=DISLIKE)

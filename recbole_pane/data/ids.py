@@ -3,12 +3,14 @@
 import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
+from pyarrow import compute
 
 from recbole_pane.errors import PaneError
 from recbole_pane.output.text import without_spreadsheet_escape
@@ -60,10 +62,11 @@ def typed_ids(texts: Sequence[str], kind: str) -> ExtensionArray:
     return for_pandas(id_array(texts, kind))
 
 
-def id_array(texts: Sequence[str], kind: str) -> pa.Array:
+def id_array(texts: Sequence[str] | pa.Array, kind: str) -> pa.Array:
     """The same as an Arrow array, which is much quicker to make and to take a few from."""
-    numbers = None if kind == "text" else _whole_numbers(texts, kind)
-    return pa.array(texts, pa.large_string()) if numbers is None else pa.array(numbers)
+    names = pa.array(texts, pa.large_string())
+    numbers = None if kind == "text" else _whole_numbers(names, kind)
+    return names if numbers is None else numbers
 
 
 def for_pandas(ids: pa.Array) -> ExtensionArray:
@@ -72,19 +75,14 @@ def for_pandas(ids: pa.Array) -> ExtensionArray:
     return pd.arrays.NumpyExtensionArray(ids.to_numpy().copy())
 
 
-def _whole_numbers(texts: Sequence[str], kind: str) -> np.ndarray | None:
-    matches = [_WHOLE_NUMBER.fullmatch(text) for text in texts]
-    numbers = [int(match[1]) for match in matches if match and len(match[1]) <= 20]
-    if len(numbers) < len(texts):
-        return None
-    lowest = min(numbers, default=0)
-    highest = max(numbers, default=0)
-    if kind == "float":
-        is_exact = max(-lowest, highest) <= LARGEST_EXACT_FLOAT
-        return np.array(numbers, np.float64) if is_exact else None
-    for dtype in (np.int64, np.uint64):
-        if np.iinfo(dtype).min <= lowest and highest <= np.iinfo(dtype).max:
-            return np.array(numbers, dtype)
+def _whole_numbers(names: pa.Array, kind: str) -> pa.Array | None:
+    digits = compute.replace_substring_regex(names, r"\.0+$", "")
+    for whole_type in (pa.int64(), pa.uint64()):
+        # A cast refuses a number that it cannot hold exactly.
+        with suppress(pa.ArrowInvalid):
+            numbers = digits.cast(whole_type)
+            if numbers.cast(digits.type).equals(digits):
+                return numbers.cast(pa.float64()) if kind == "float" else numbers
     return None
 
 
@@ -124,9 +122,13 @@ class Ids:
         """The ids of `numbers`, numbered anew from 0."""
         return Ids(self._given.take(numbers), self.kind)
 
+    def numbers_of(self, other: "Ids") -> np.ndarray:
+        """For each number of `other`, that of the same id here, or UNKNOWN."""
+        return np.append(UNKNOWN, self.numbers(other._spellings[1:]))
+
     def extended(self, other: "Ids") -> tuple["Ids", np.ndarray]:
         """These ids and then the new ones of `other`; and the number there of each of `other`."""
-        numbers = np.append(UNKNOWN, self.numbers(other._spellings[1:]))
+        numbers = self.numbers_of(other)
         new = np.flatnonzero(numbers == UNKNOWN)[1:]
         numbers[new] = len(self) + np.arange(len(new))
         return Ids(
@@ -146,7 +148,8 @@ class Ids:
         """Every number's id, in the type that went in."""
         if self.kind == "text":
             return self.text_array
-        return id_array(["0", *self._spellings[1:]], self.kind)
+        padding = pa.array(["0"], pa.large_string())
+        return id_array(pa.concat_arrays([padding, self.text_array[1:]]), self.kind)
 
     def numbers(self, ids: Iterable[str]) -> np.ndarray:
         """The number of each of `ids`, or UNKNOWN.
@@ -162,10 +165,6 @@ class Ids:
         if whole:
             return self._number_of.get(whole[1]) or self._number_of.get(f"{whole[1]}.0", UNKNOWN)
         return self._number_of.get(without_spreadsheet_escape(text), UNKNOWN)
-
-    def of_column(self, column: pd.Series) -> np.ndarray:
-        """The number of each id in `column`, a categorical of text."""
-        return self.numbers(column.cat.categories.tolist())[column.cat.codes.to_numpy()]
 
     def names(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, in the type that went in."""

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.data.times import NO_TIME
-from recbole_pane.nn.sparse.pattern import pair_keys
+from recbole_pane.nn.sparse.pattern import pair_keys, row_offsets
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class Interactions:
     def __getitem__(self, index: Tensor | slice) -> "Interactions":
         if isinstance(index, slice):
             return self._mapped(lambda column: column[index])
-        rows = index.nonzero()[:, 0] if index.dtype == torch.bool else index
-        if index.dtype == torch.bool and len(rows) == len(self):
+        if index.dtype == torch.bool and index.count_nonzero() == len(self):
             return self
+        rows = index.nonzero()[:, 0] if index.dtype == torch.bool else index
         return self._mapped(lambda column: column.index_select(0, rows))
 
     def _mapped(self, change: Callable[[Tensor], Tensor]) -> "Interactions":
@@ -132,7 +132,8 @@ class Interactions:
 
     def has_taste(self, n_users: int) -> Tensor:
         """Whether each of `n_users` has a row that is not neutral."""
-        return self.users[self.signs != NEUTRAL].bincount(minlength=n_users) > 0
+        n_neutral = self.users[self.signs == NEUTRAL].bincount(minlength=n_users)
+        return row_offsets(self.users, n_users).diff() > n_neutral
 
     def fingerprint(self) -> list[int]:
         """Checksums of all that training reads, which leaves out the times."""

@@ -30,18 +30,22 @@ def with_newer(stored: Interactions, new: Interactions, latest: int | None) -> I
     """
     stored = stored.with_columns_of(new)
     new = new.with_columns_of(stored)
-    if new.times is None:
-        untimed = new
-        is_fresh = ~_is_among(new, stored)
-    else:
-        new = new[~_is_among(new, stored)]
-        new, is_untimed = _stamped(new, latest)
+    places = _shares_a_pair(stored, new).nonzero()[:, 0]
+    met = stored[places]
+    untimed = new
+    if new.times is not None:
+        new, is_untimed = _stamped(new[~_is_among(new, met)], latest)
         untimed = new[is_untimed]
-        is_fresh = ~(is_untimed & _is_among(new, stored))
-    stored = _less_what_totals_held(stored, new[is_fresh])
+    if stored.counts is not None and (stored.counts[places] == 0).any():
+        amounts = _less_what_totals_held(met, new[~_is_among(new, met)])
+        stored = replace(stored, weights=stored.amounts.index_copy(0, places, amounts))
+    is_left = stored.amounts > 0
     # Only their order says which untimed event stands, so the new copy is the one that is kept.
-    events = stored[~_is_among(stored, untimed)].followed_by(new)
-    return events[order_of(events)]
+    is_left[places[_is_among(met, untimed)]] = False
+    events = stored[is_left].followed_by(new[order_of(new)])
+    is_all_later = new.times is not None and latest is not None and (new.times >= latest).all()
+    # As on most nights. Each user's events are then in order of time already.
+    return events[order_of(replace(events, times=None) if is_all_later else events)]
 
 
 def _stamped(new: Interactions, latest: int | None) -> tuple[Interactions, Tensor]:
@@ -82,21 +86,17 @@ def _identities(events: Interactions) -> np.ndarray:
     return identities
 
 
-def _less_what_totals_held(stored: Interactions, new: Interactions) -> Interactions:
-    """A pair's total gives up the weight of each event of `new` that it must have counted.
+def _less_what_totals_held(stored: Interactions, new: Interactions) -> Tensor:
+    """The weights of `stored`, once each total has given up the `new` events that it counted.
 
     Files of format 2 and of `run_recbole` hold such totals, each at its last event's time.
     """
-    if stored.counts is None:
-        return stored
-    totals = ((stored.counts == 0) & _shares_a_pair(stored, new)).nonzero()[:, 0]
-    if not len(totals):
-        return stored
+    assert stored.counts is not None
+    totals = (stored.counts == 0).nonzero()[:, 0]
     keys, order = stored[totals].keys().sort(stable=True)
     new = new[contains(keys, new.keys())]
     places = totals[order[torch.searchsorted(keys, new.keys())]]
     was_counted = new.signs.clamp(min=DISLIKE) == stored.signs[places]
     if new.times is not None and stored.times is not None:
         was_counted &= new.times <= stored.times[places]
-    weights = stored.amounts.index_add(0, places, new.amounts * was_counted, alpha=-1)
-    return replace(stored, weights=weights)[weights > 0]
+    return stored.amounts.index_add(0, places, new.amounts * was_counted, alpha=-1)

@@ -93,7 +93,6 @@ def fit(
     thresholds = {k: v for k, v in from_files.items() if k.endswith("like_threshold")}
     given = thresholds | merged_settings(config_dict, settings)
     layout = Layout.take_from(given)
-    given = {k: v for k, v in from_files.items() if k in Workers.__dataclass_fields__} | given
     workers = Workers.take_from(given)
     config = fit_config(model, config_files, given)
     predicts_ratings = Needs.of(config.model_class).predicts_ratings

@@ -50,7 +50,7 @@ class NewRatings:
         warn_of_skipped_rows(ratings.notes)
         read = replace(ratings, declared=thresholds_for(model, ratings)).data
         item_texts = read.items.text_array.to_pylist()[1:]
-        numbers = np.append(UNKNOWN, model.item_ids.numbers(item_texts))
+        numbers = model.item_ids.numbers_of(read.items)
         events = replace(read.events, items=torch.from_numpy(numbers).int()[read.events.items])
         if read.thresholds != model.thresholds:
             # On another scale, only a rating's sign means anything to the model.

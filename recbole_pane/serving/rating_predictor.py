@@ -223,13 +223,10 @@ def _check_scale(scale: object) -> None:
 
 def _numbered(columns: list[pd.Series]) -> np.ndarray:
     """Numbers from 0 for the ids of all `columns`. One that came before keeps its number."""
-    known: list[str] = []
+    known = Ids.of([])
     numbers = []
     for column in columns:
         codes, distinct = pd.factorize(column)
-        found = Ids.of(known).numbers(distinct.tolist()) - 1
-        is_new = found < 0
-        found[is_new] = len(known) + np.arange(is_new.sum())
-        known += distinct[is_new].tolist()
-        numbers.append(found[codes])
+        known, found = known.extended(Ids.of(distinct.tolist()))
+        numbers.append(found[codes + 1] - 1)
     return np.concatenate(numbers)

@@ -21,7 +21,6 @@ from recbole_pane.data.signs import Thresholds, describe_scale
 from recbole_pane.data.times import NO_TIME
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.models.registry import Model
-from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.text import for_terminal
 from recbole_pane.serving.checks import check_layout_is_used, check_path, checked_options
@@ -141,7 +140,7 @@ def _thresholds(served: ServedModel, ratings: Ratings) -> Thresholds:
     assert own is not None
     declared = thresholds_for(served, ratings)
     if ratings.declared is None:
-        _refuse_a_shorter_scale(values, served.rating_range[1])
+        _check_scale(values, served.rating_range[1])
     if np.array_equal(own.signs(values), declared.signs(values)):
         return own
     stored = served.data.rows.to("cpu")
@@ -153,15 +152,21 @@ def _thresholds(served: ServedModel, ratings: Ratings) -> Thresholds:
     )
 
 
-def _refuse_a_shorter_scale(values: np.ndarray, highest: float) -> None:
+def _check_scale(values: np.ndarray, highest: float) -> None:
     """Five stars lie within 0 to 10, so only their number can tell."""
     top = next((top for top in _USUAL_HIGHEST_RATINGS if values.max() <= top), highest)
-    if len(values) >= _RATINGS_THAT_SHOW_A_SCALE and 2 * top <= highest:
+    if 2 * top > highest:
+        return
+    doubt = (
+        f"All {len(values):,} new ratings ({describe_scale(values)}) are at most {top:g}, and the "
+        f"model's scale goes up to {highest:g}."
+    )
+    if len(values) >= _RATINGS_THAT_SHOW_A_SCALE:
         raise PaneError(
-            f"All {len(values):,} new ratings ({describe_scale(values)}) are at most {top:g}, and "
-            f"the model's scale goes up to {highest:g}. Bring them onto it. If they are on it, "
-            "say so with the model's own --like_threshold."
+            f"{doubt} Bring them onto it. If they are on it, say so with the model's own "
+            "--like_threshold."
         )
+    warn(f"{doubt} They are too few to show another scale, so they are read on the model's.")
 
 
 def _with_ratings(old: Dataset, ratings: Ratings) -> Dataset:
@@ -206,9 +211,10 @@ def _count_stale(old: Dataset, newer: Dataset) -> int:
     stored = old.rows
     if new.times is None or stored.times is None:
         return 0
-    is_known = contains(stored.keys(), new.keys()) & (new.times != NO_TIME)
-    places = torch.searchsorted(stored.keys(), new.keys()[is_known])
-    return int((new.times[is_known] < stored.times[places]).sum())
+    keys = stored.keys()
+    places = torch.searchsorted(keys, new.keys()).clamp(max=len(keys) - 1)
+    is_earlier = (new.times != NO_TIME) & (new.times < stored.times[places])
+    return int((is_earlier & (keys[places] == new.keys())).sum())
 
 
 def _warn_of_text_ids(side: str, old: Ids, new: Ids) -> None:

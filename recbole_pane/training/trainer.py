@@ -138,7 +138,7 @@ class PaneTrainer(EvaluatingTrainer):
         # Taken now, since a longer run would not make the check and the choices that follow.
         training = self._training_state() if self._writer else {}
         best_so_far = self._best
-        self.settle(valid)
+        self.choose_best(valid)
         figures = measure(valid) if valid else None
         valid_part = None if valid_data is None else valid_data.dataset
         is_refitted = bool(self.settings.refit) and isinstance(valid_part, SignedDataset)
@@ -200,7 +200,7 @@ class PaneTrainer(EvaluatingTrainer):
                     training = self._training_state()
                     self._writer.write({**(self._best or training["last"]), "training": training})
 
-    def settle(self, valid: Any) -> None:
+    def choose_best(self, valid: Any) -> None:
         """Go back to the best weights, and choose the rule's."""
         progress = self.progress
         if valid and progress.epochs_done % self.eval_step:

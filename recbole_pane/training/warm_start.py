@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-import numpy as np
 import torch
 from recbole.config import Config
 from torch import Tensor, nn
 
 from recbole_pane.data.dataset import Dataset
-from recbole_pane.data.ids import UNKNOWN, Ids
+from recbole_pane.data.ids import UNKNOWN
 from recbole_pane.errors import PaneError
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.training.trainer import PaneTrainer
@@ -40,16 +39,12 @@ def warm_start(
     return WarmStart(
         state_dict=contents["state_dict"],
         rule=contents["other_parameter"]["ranker"]["rule"],
-        users=_old_numbers(new.users, old.users),
-        items=_old_numbers(new.items, old.items),
+        users=torch.from_numpy(old.users.numbers_of(new.users)),
+        items=torch.from_numpy(old.items.numbers_of(new.items)),
         n_users=old.n_users,
         n_items=old.n_items,
         new_share=new_share,
     )
-
-
-def _old_numbers(new: Ids, old: Ids) -> Tensor:
-    return torch.from_numpy(np.append(UNKNOWN, old.numbers(new.text_array.to_pylist()[1:])))
 
 
 def prepare_config(config: Config) -> None:
