@@ -8,7 +8,7 @@ from typing import TypeAlias
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.reading.catalogue import read_catalogue
 from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.memory import Remembered
+from recbole_pane.data.reading.saved_layout import Remembered
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.output.text import for_terminal
 from recbole_pane.serving.notices import warn_of_skipped_rows
