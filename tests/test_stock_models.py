@@ -14,6 +14,7 @@ from stock_data import write_stock_dataset
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.storage.model_file import read_model_file
+from recbole_pane.training.config import usable_settings
 
 SOFTMAX = {"train_neg_sample_args": None}
 LABELLED = {"threshold": {"rating": 4}}
@@ -79,7 +80,8 @@ def test_a_stock_model_trains_saves_and_reloads(tiny, name, settings):
 
 @pytest.mark.parametrize(("name", "settings"), [("GRU4RecF", SOFTMAX), ("CKE", {})])
 def test_our_run_saves_them_too(tiny, name, settings):
-    result = recbole_pane.run(name, "tiny", **tiny, **settings)
+    usable = {key: tiny[key] for key in tiny.keys() & usable_settings(name, {})}
+    result = recbole_pane.run(name, "tiny", **usable, **settings)
     saved = read_model_file(result["model_file"])["state_dict"]
     assert_equal_weights(saved, load_data_and_model(result["model_file"])[1].state_dict())
 

@@ -26,9 +26,6 @@ class SiReNSettings(GraphSettings):
     feedback_factor: PositiveFloat
     precision: Literal["auto", "float32"]
 
-    def without_effect(self) -> dict[str, str]:
-        return {"train_neg_sample_args": "on losses that draw their own items"}
-
 
 def xavier_table(n_nodes: int, size: int) -> Tensor:
     return nn.init.xavier_normal_(torch.empty(n_nodes, size))

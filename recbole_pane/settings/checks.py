@@ -5,11 +5,6 @@ from collections.abc import Collection, Iterable, Mapping
 
 from recbole_pane.errors import PaneError, suggestion
 
-# RecBole reads these, but gives them no default.
-WITHOUT_DEFAULT = {
-    *("model", "dataset", "config_files", "config_file", "encoding", "tail_ratio"),
-    *("nproc", "world_size", "ip", "port", "offset", "group_offset", "local_rank"),
-}
 _WHOLE_LIST_METRICS = {"gauc", "auc", "mae", "rmse", "logloss", "dislikeauc", "userdislikeauc"}
 
 
@@ -25,7 +20,7 @@ def check_switch(name: str, value: object) -> None:
 
 def check_names(owner: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
-        if name not in known and name not in WITHOUT_DEFAULT:
+        if name not in known:
             raise PaneError(f"{owner} has no setting {name!r}.{suggestion(str(name), known)}")
 
 

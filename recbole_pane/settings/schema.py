@@ -111,6 +111,7 @@ class DataSettings(Settings):
     ITEM_ID_FIELD: str
     RATING_FIELD: str | None
     TIME_FIELD: str | None
+    unload_col: dict[str, object] | None
     val_interval: dict[str, Any] | None
     user_inter_num_interval: str | list[float] | None
     item_inter_num_interval: str | list[float] | None
@@ -166,13 +167,6 @@ class ProtocolSettings(Settings):
     @property
     def test_masks_valid(self) -> bool:
         return self.mask_valid or bool(self.refit)
-
-    def without_effect(self) -> dict[str, str]:
-        idle = {} if self.folds else {"fold": "without folds"}
-        if self.benchmark_filename:
-            filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval")
-            idle |= dict.fromkeys(filters, "on the ready splits of benchmark_filename")
-        return idle
 
 
 class EmbeddingSettings(Settings):

@@ -8,10 +8,10 @@ from recbole.config import Config
 
 from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model, is_shipped, model_class
-from recbole_pane.settings.checks import WITHOUT_DEFAULT
 from recbole_pane.settings.config import ConfigFiles, file_list
 from recbole_pane.settings.shipped import read_config_files
 from recbole_pane.training import config_layers
+from recbole_pane.training.accepted_settings import idle_settings, known_settings
 
 # By file. A comparison builds hundreds of configs, and parsing is nearly all that one costs.
 _RECBOLES_DEFAULTS: dict[str, dict[str, Any]] = {}
@@ -57,8 +57,8 @@ class _LenientConfig(_CommandConfig):
     """Drops the settings that the model has no use for, which a record or a comparison holds."""
 
     def _set_default_parameters(self) -> None:
-        usable = config_layers.known_settings(self) - config_layers.idle_settings(self).keys()
-        for name in self.external_config_dict.keys() - usable - WITHOUT_DEFAULT:
+        self.usable = frozenset(known_settings(self) - idle_settings(self, is_command=True).keys())
+        for name in self.external_config_dict.keys() - self.usable:
             del self.external_config_dict[name]
         self.final_config_dict = self._get_final_config_dict()
         super()._set_default_parameters()
@@ -114,8 +114,4 @@ def usable_settings(model: Model, settings: Mapping[str, Any]) -> frozenset[str]
     """The names of the settings that the model has, and that have an effect beside `settings`."""
     # RecBole refuses a sequential model's own defaults until it has no negatives.
     probe = {**settings, "use_gpu": False, "train_neg_sample_args": None}
-    config = _built(_LenientConfig, model, "any", [], probe)
-    return (
-        frozenset(config_layers.known_settings(config) - config_layers.idle_settings(config).keys())
-        | WITHOUT_DEFAULT
-    )
+    return _built(_LenientConfig, model, "any", [], probe).usable

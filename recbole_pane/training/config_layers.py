@@ -6,9 +6,6 @@ Our commands' config calls them directly, and the plug-in hands them to RecBole'
 import copy
 import inspect
 import os
-import re
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +23,6 @@ from recbole_pane.models.registry import (
     NEW_MODELS,
     declared_defaults,
     shipped_parent,
-    stock_trainer,
 )
 from recbole_pane.settings.checks import check_effect, check_metrics, check_names
 from recbole_pane.settings.layers import (
@@ -39,8 +35,8 @@ from recbole_pane.settings.layers import (
 )
 from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
 from recbole_pane.system.machine import choose_device, supported_gpus
+from recbole_pane.training.accepted_settings import idle_settings, known_settings
 
 
 def restore_numpy_aliases() -> None:
@@ -139,18 +135,19 @@ def derive_settings(config: Config, is_command: bool) -> None:
     settings = config.final_config_dict
     if not follows_protocol:
         settings.pop("signed", None)
-    check_names(config.model, config.external_config_dict, known_settings(config))
-    check_effect(config.external_config_dict, config.internal_config_dict, idle_settings(config))
+    given = config.external_config_dict
+    check_names(config.model, given, known_settings(config))
+    check_effect(given, config.internal_config_dict, idle_settings(config, is_command))
     _complete_metrics(config)
     own_folder = Path(settings["data_path"], config.dataset)
     stock_derive(config)
+    check_effect(given, settings, {"valid_metric_bigger": "here: it follows from valid_metric"})
     # RecBole sends the name ml-100k to its bundled copy, whatever data_path says.
     if own_folder.is_dir():
         settings["data_path"] = str(own_folder)
     # RecBole unpickles any cache that it finds. No file can lie below the null device.
     nowhere = str(Path(os.devnull, "no-cache"))
     settings.update(dataset_save_path=nowhere, dataloaders_save_path=nowhere)
-    settings.update(save_dataset=False, save_dataloaders=False)
 
 
 def as_parent(config: Config) -> Config:
@@ -161,40 +158,6 @@ def as_parent(config: Config) -> Config:
     renamed = copy.copy(config)
     renamed.final_config_dict = config.final_config_dict | {"model": parent}
     return renamed
-
-
-def known_settings(config: Config) -> set[str]:
-    known = {*config.internal_config_dict, "signed"}
-    model = config.model_class
-    if issubclass(model, Hooks):
-        return known
-    # RecBole's models and trainers read some settings that have no default.
-    return known.union(*map(_settings_read_by, [*model.__mro__, stock_trainer(model)]))
-
-
-@cache
-def _settings_read_by(reader: type) -> set[str]:
-    source = ""
-    if not reader.__module__.startswith("torch"):
-        with suppress(OSError, TypeError):
-            source = inspect.getsource(reader)
-    return set(re.findall(r"""config\[["'](\w+)["']\]""", source))
-
-
-def idle_settings(config: Config) -> dict[str, str]:
-    """Checks every typed setting. Returns those that would do nothing, each with the reason."""
-    settings = config.final_config_dict
-    model = config.model_class
-    TrainingSettings.read(settings)
-    DataSettings.read(settings)
-    protocol = ProtocolSettings.in_force(settings)
-    idle = protocol.without_effect() if protocol else {}
-    if model.type == ModelType.TRADITIONAL:
-        idle |= dict.fromkeys(("learning_rate", "weight_decay"), "on a model with no gradient")
-    if issubclass(model, Hooks):
-        idle["enable_amp"] = "on this model, which chooses its own precision"
-        idle |= model.settings_class.read(settings).without_effect()
-    return idle
 
 
 def _complete_metrics(config: Config) -> None:

@@ -26,7 +26,7 @@ Job = Callable[..., dict[str, Any]]
 _TIMEOUT = timedelta(minutes=30)
 # For a worker to remove its draft. One that waits in NCCL sees no signal, and is then killed.
 _GRACE_SECONDS = 2
-_ADVICE = "The last model file is whole: carry on with --resume."
+_ADVICE = "No model file is damaged, and run_recbole can carry on with --resume."
 
 
 @dataclass(frozen=True)
