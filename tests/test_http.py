@@ -13,7 +13,7 @@ import httpx
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
-from helpers import start
+from helpers import python, start
 
 import recbole_pane
 from recbole_pane import Recommender
@@ -202,6 +202,9 @@ def test_a_body_that_stalls_is_given_up(model_file, monkeypatch):
             return await client.post("/recommend", content=half_a_body())
 
     assert asyncio.run(ask()).status_code == 408
+    with TestClient(create_app(LiveModel(model_file, "cpu"))) as idle:
+        time.sleep(0.1)
+        assert idle.get("/health").status_code == 200
 
 
 def test_a_stalled_client_does_not_keep_the_server_from_stopping(model_file):
@@ -226,3 +229,37 @@ sys.exit(main(["serve", {str(model_file)!r}, "--port=0", "--device=cpu"]))
                 assert "Traceback" not in server.stderr.read()
         finally:
             server.kill()
+
+
+def test_every_kernel_is_ready_before_the_first_request(model_file):
+    code = f"""
+import itertools, sys
+from numba.core.dispatcher import Dispatcher
+from recbole_pane import Recommender
+from recbole_pane.ranking.kernels import kernels_forced
+from recbole_pane.serving.http.live_model import LiveModel
+
+def count_compiled():
+    modules = [module for name, module in sys.modules.items() if ".ranking.kernels." in name]
+    things = [thing for module in modules for thing in vars(module).values()]
+    return sum(len(thing.signatures) for thing in things if isinstance(thing, Dispatcher))
+
+served = Recommender.__new__(Recommender)
+served.model = LiveModel({str(model_file)!r}, "cpu").current
+before = count_compiled()
+users = ["u1", "u2", "new", "nobody"]
+pairs = list(itertools.product(users, ["i3", "i4"]))
+scenarios = ["discover", "next", "again"]
+histories = [None, {HISTORY}, {HISTORY[:1]}]
+rules = [{{}}, {{"gamma": 0, "delta": 1}}, {{"novelty": 0.5}}]
+with kernels_forced():
+    for scenario, history, rule in itertools.product(scenarios, histories, rules):
+        options = dict(rule, scenario=scenario, history=history, unknown="popular")
+        served.predict(pairs, **options)
+        served.recommend(users, candidates=pairs, **options)
+        served.recommend(users, 90, include_rated=True, deny={{"u1": ["i1"]}}, **options)
+        served.recommend(users, 1, allow=["i1"], **options)
+    served.similar(["i1", "i2"])
+print(before > 0, count_compiled() - before)
+"""
+    assert python(code) == "True 0\n"

@@ -213,3 +213,21 @@ def test_a_wrong_option_is_refused(served, options, message):
     for method in (served.recommend, served.explain, served.evaluate):
         with pytest.raises(PaneError, match=message):
             method("u1", **options)
+
+
+def test_a_plugin_is_imported_before_the_model_is_opened(ratings, monkeypatch, capsys):
+    Path("my_scorer.py").write_text(
+        "from recbole_pane.ranking.scorer import PopularityScorer\n"
+        "class Mine(PopularityScorer):\n"
+        "    kind = 'a plugin of mine'\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    fitted = recbole_pane.fit(ratings, model="Pop")
+    fitted.model.contents["other_parameter"]["ranker"]["kind"] = "a plugin of mine"
+    fitted.save("m.npz")
+    for words, message in (([], "--plugin"), (["--plugin=absent"], "Cannot import absent")):
+        assert main(["recommend", "m.npz", "--users=u1", *words]) == 1
+        assert message in capsys.readouterr().err
+    table = from_command("recommend", "m.npz", "--users=u1", "--plugin=my_scorer")
+    assert items_of(table) == items_of(fitted.recommend("u1"))
+    assert main(["export", "m.npz", "--output=v.npz", "--plugin=absent"]) == 1

@@ -6,6 +6,7 @@ import sys
 
 from recbole_pane.cli import experiment_commands, model_commands, serving_commands
 from recbole_pane.cli.arguments import add_version_option, exit_status
+from recbole_pane.models.registry import own_module
 
 # Only these tell the user how a command is going. The rest of the log is a researcher's.
 _SPEAKERS = (
@@ -35,7 +36,13 @@ def main(argv: list[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     for name in _SPEAKERS:
         logging.getLogger(f"recbole_pane.{name}").setLevel(arguments.log_level)
-    return exit_status(parser.prog, lambda: arguments.command(arguments))
+    return exit_status(parser.prog, lambda: _run(arguments))
+
+
+def _run(arguments: argparse.Namespace) -> int | None:
+    for name in vars(arguments).get("plugin") or []:
+        own_module(name)
+    return arguments.command(arguments)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from recbole_pane.cli.reading_options import add_reading_options, reading_option
 from recbole_pane.cli.serving_options import (
     add_length,
     add_model,
+    add_plugins,
     add_request_options,
     add_title,
     check_output,
@@ -175,3 +176,4 @@ def add_to(commands: Any) -> None:
     parser = add_command(commands, "export", export)
     parser.add_argument("model", metavar="MODEL")
     parser.add_argument("--output", required=True, metavar="NPZ")
+    add_plugins(parser)

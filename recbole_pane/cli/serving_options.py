@@ -45,6 +45,16 @@ _ARGUMENTS: dict[Form, dict[str, Any]] = {
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file")
     parser.add_argument("--device", help="cpu or cuda (default: a GPU, if there is one)")
+    add_plugins(parser)
+
+
+def add_plugins(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        metavar="MODULE",
+        help="a module to import first, which defines a scorer or a term of your own",
+    )
 
 
 def add_length(parser: ArgumentParser) -> None:

@@ -4,6 +4,7 @@ import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from recbole_pane.errors import PaneError, suggestion
@@ -37,14 +38,21 @@ def model_class(model: Model) -> Any:
     return found
 
 
+def own_module(name: str) -> ModuleType:
+    """A user's module, by the name that they gave."""
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise PaneError(f"Cannot read {name!r} as a module's name, such as my_module.")
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise PaneError(f"Cannot import {name}: {error}.") from error
+
+
 def _own_model(path: str) -> object:
     module_name, _, class_name = path.rpartition(".")
     if not all(part.isidentifier() for part in path.split(".")):
         raise PaneError(f"Cannot read {path!r} as my_module.MyModel.")
-    try:
-        module = import_module(module_name)
-    except ImportError as error:
-        raise PaneError(f"Cannot import {module_name} for the model {path}: {error}.") from error
+    module = own_module(module_name)
     if class_name not in vars(module):
         raise PaneError(f"{module_name} has no {class_name}.{suggestion(class_name, vars(module))}")
     return vars(module)[class_name]

@@ -178,6 +178,8 @@ class _BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
         n_bytes = 0
 
         async def receive_within_limit() -> Message:

@@ -5,14 +5,15 @@ from contextlib import suppress
 from functools import partial
 from logging import getLogger
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from recbole_pane.errors import PaneError, describe_failure
 from recbole_pane.output.files import PathLike
+from recbole_pane.ranking.kernels import kernels_forced
 from recbole_pane.serving.notices import collected_warnings
-from recbole_pane.serving.options import RuleOptions, Scenario
+from recbole_pane.serving.options import Scenario
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.serving.served_model import ServedModel
 
@@ -57,7 +58,7 @@ class LiveModel:
 
     def _load(self) -> ServedModel:
         recommender = Recommender.load(self._path, self._device)
-        with collected_warnings():
+        with kernels_forced(), collected_warnings():
             _warm_up(recommender)
         return recommender.model
 
@@ -74,27 +75,17 @@ def _warm_up(recommender: Recommender) -> None:
     model = recommender.model
     user = model.user_ids.texts(model.has_taste.argmax(0, keepdims=True))[0]
     first, last = model.item_ids.texts(np.array([1, len(model.item_ids) - 1]))
-    recommender.recommend([user] * min(1000, 1 + 2**22 // len(model.item_ids)), unknown="popular")
-    history = [
-        {"item_id": first, "rating": "like"},
-        {"item_id": last, "rating": "dislike"},
-    ]
-    rules: list[RuleOptions] = [{"scenario": name} for name in get_args(Scenario)]
-    rules += [{"gamma": 0}, {"gamma": 1}, {"novelty": 1}]
+    recommender.recommend(user, unknown="popular")
+    history = [{"item_id": first, "rating": "like"}, {"item_id": last, "rating": "dislike"}]
+    kinds: list[dict[str, Any]] = [{"scenario": name} for name in get_args(Scenario)]
+    kinds += [{"history": history}, {"gamma": 0}, {"gamma": 1}, {"novelty": 1}]
     requests = [partial(recommender.similar, first)]
-    for rule in rules:
-        for table in (None, history):
-            requests += [
-                partial(recommender.recommend, user, history=table, **rule),
-                partial(
-                    recommender.recommend,
-                    history=table,
-                    candidates={user: [first]},
-                    users=user,
-                    **rule,
-                ),
-                partial(recommender.predict, [(user, first)], table, **rule),
-            ]
+    for options in kinds:
+        requests += [
+            partial(recommender.recommend, user, **options),
+            partial(recommender.recommend, user, candidates={user: [first]}, **options),
+            partial(recommender.predict, [(user, first)], **options),
+        ]
     for request in requests:
         with suppress(PaneError):  # not every model answers every kind
             request()
