@@ -82,7 +82,7 @@ class Interactions:
         return Interactions(**{name: torch.cat([first[name], second[name]]) for name in first})
 
     def joined(self, later: "Interactions") -> "Interactions":
-        """The pairs of both, in order."""
+        """The pairs of these rows and of the `later` ones, in order."""
         return self.followed_by(later).in_order()
 
     def with_columns_of(self, other: "Interactions") -> "Interactions":

@@ -3,22 +3,17 @@
 from collections import Counter
 from dataclasses import replace
 from logging import getLogger
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import torch
-from recbole.config import Config
 from recbole.data.interaction import Interaction
-from recbole.utils import FeatureSource, FeatureType
 from torch import Tensor
 
 from recbole_pane.data.dataset import Dataset
-from recbole_pane.data.events import order_of, standing_of
+from recbole_pane.data.events import order_of
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
 from recbole_pane.data.signs import (
     DISLIKE,
     LIKE,
@@ -36,15 +31,12 @@ from recbole_pane.data.splits import (
     assign_parts,
     continues_each_history,
 )
-from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
 from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.pattern import contains
-from recbole_pane.protocol.columnar import NONE_LEFT, ColumnarDataset
+from recbole_pane.protocol.rating_files import RatingFiles
 from recbole_pane.ranking.divided import all_rows
-from recbole_pane.settings.needs import Needs
-from recbole_pane.settings.schema import ProtocolSettings
 
 logger = getLogger(__name__)
 
@@ -52,12 +44,11 @@ DISLIKED_FIELD = "disliked"
 AT_TEST_FIELD = "at_test"  # only a test batch has this column
 
 
-class SignedDataset(ColumnarDataset):
+class SignedDataset(RatingFiles):
     """RecBole's data set over our `Dataset`. Its `build` returns three parts.
 
     Args:
         config: RecBole's config.
-        data: Stands in for the data set's files.
 
     Attributes:
         data: A part's events and ids.
@@ -72,7 +63,6 @@ class SignedDataset(ColumnarDataset):
 
     division = UNDIVIDED
     _all_users: Ids | None = None  # where this worker has only some
-    _given: Dataset | None = None  # this worker's share of the `data` that stood in for files
     _are_all_likes = False
     is_sequential = False
     test_history: Dataset | None = None
@@ -83,134 +73,10 @@ class SignedDataset(ColumnarDataset):
     train_rows: Interactions
     masked: Interactions
 
-    def __init__(self, config: Config, data: Dataset | None = None) -> None:
-        self.protocol = ProtocolSettings.read(config)
-        self.needs = Needs.of(config.model_class)
-        self.rating_field = config["RATING_FIELD"]
-        self._eval_args = config["eval_args"]
-        self._is_log = False
-        self._given = data
-        super().__init__(config)
-
-    def _from_scratch(self) -> None:
-        if self._given is None:
-            return super()._from_scratch()
-        self._get_preset()
-        self._get_field_from_config()
-        self.data = self._given = self._core_of(self._given)
-        self.thresholds = self.data.thresholds
-        self.user_feat = self.item_feat = None
-        self.feat_name_list = ["inter_feat"]
-        self.set_field_property(self.rating_field, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
-        for field, ids, source in (
-            (self.uid_field, self.data.users, FeatureSource.USER_ID),
-            (self.iid_field, self.data.items, FeatureSource.ITEM_ID),
-        ):
-            self.set_field_property(field, FeatureType.TOKEN, source, 1)
-            self._name(field, ids.text_array.to_numpy(zero_copy_only=False))
-
-    def _core_of(self, data: Dataset) -> Dataset:
-        rows = data.rows
-        is_in_core = torch.from_numpy(self._is_in_core(rows.users.numpy(), rows.items.numpy()))
-        if not is_in_core.any():
-            raise PaneError(NONE_LEFT)
-        if is_in_core.all():
-            return data
-        return data.keeping(contains(rows[is_in_core].keys(), data.events.keys()))
-
     @property
     def training_rows(self) -> Interactions:
         """What the model learns from: the likes, and the other rows that its class asks for."""
         return self.rows.for_training(self.needs.sign_aware, self.needs.uses_seen)
-
-    @property
-    def _needs_ratings(self) -> bool:
-        return self.protocol.signed or self.needs.sign_aware or self.needs.predicts_ratings
-
-    def _read(self, path: Path) -> pd.DataFrame:
-        protocol = self.protocol
-        required = [self.uid_field, self.iid_field]
-        fits_a_log = protocol.dislike_threshold is None and protocol.like_threshold in (None, 1)
-        if self.needs.predicts_ratings or (self._needs_ratings and not fits_a_log):
-            required.append(self.rating_field)
-        frame = read_interactions(
-            path, self._fields(), required, asks_about_rating=self._needs_ratings
-        )
-        if self._needs_ratings and self.rating_field not in frame:
-            logger.info("%s has no rating column, so it is a log of likes.", path)
-            self._is_log = True
-            frame[self.rating_field] = 1.0
-        return frame
-
-    def _remove_duplication(self) -> None:
-        if self.config["rm_dup_inter"] is not None or not self._needs_ratings:
-            return super()._remove_duplication()
-        self._keep_latest(np.ones(len(self.inter_feat), dtype=bool))
-
-    def _data_processing(self) -> None:
-        if self.benchmark_filename_list is not None:
-            if len(self.benchmark_filename_list) != 3:
-                raise PaneError("benchmark_filename must name three parts: train, valid and test.")
-            if self._needs_ratings:
-                self._merge_repeats_in_files()
-        super()._data_processing()
-
-    def _merge_repeats_in_files(self) -> None:
-        files = np.repeat([TRAIN, VALID, TEST], self.file_size_list)
-        for part in (TRAIN, VALID, TEST):
-            files = files[self._keep_latest(files == part)]
-        self.file_size_list = np.bincount(files, minlength=3).tolist()
-
-    def _keep_latest(self, among: np.ndarray) -> np.ndarray:
-        """Of the rows `among`, leave each pair's standing one. Returns which rows are left."""
-        table = self.inter_feat if among.all() else self.inter_feat[among]
-        events = self._events_of(table)
-        order = order_of(events)
-        places, weights = standing_of(events[order])
-        n_repeats = len(events) - len(places)
-        if not n_repeats:
-            return np.ones_like(among)
-        standing = np.flatnonzero(among)[order[places].numpy()]
-        keep = ~among
-        keep[standing] = True
-        if self._is_log:
-            logger.info("%s repeats add weight to their pairs.", f"{n_repeats:,}")
-            self.set_field_property(WEIGHT_FIELD, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
-            totals = np.ones(len(keep)) * np.asarray(self.inter_feat.get(WEIGHT_FIELD, 1))
-            totals[standing] = 1 if weights is None else weights.numpy()
-            self.inter_feat[WEIGHT_FIELD] = totals
-        else:
-            logger.info("%s repeated ratings gave way to later ones.", f"{n_repeats:,}")
-        self.inter_feat = self.inter_feat[keep].reset_index(drop=True)
-        return keep
-
-    def _events_of(self, table: pd.DataFrame) -> Interactions:
-        """Enough to say which stand. Ids are not numbered yet, nor the thresholds settled."""
-        users, items = (
-            torch.tensor(table[field].cat.codes.to_numpy(np.int32))
-            for field in (self.uid_field, self.iid_field)
-        )
-        ratings = table[self.rating_field].to_numpy(np.float32)
-        signs = Thresholds(-np.inf, seen=self.protocol.seen_rating).signs(ratings)
-        events = Interactions(users, items, torch.tensor(ratings), torch.from_numpy(signs))
-        if self.time_field in table:
-            times = as_nanoseconds(table[self.time_field].to_numpy())
-            events = replace(events, times=torch.tensor(times))
-        if self._is_log and WEIGHT_FIELD in table:
-            events = replace(events, weights=torch.tensor(table[WEIGHT_FIELD].to_numpy(np.float32)))
-        return replace(events, counts=events.amounts) if self._is_log else events
-
-    def _set_label_by_threshold(self) -> None:
-        if self._needs_ratings and self.config["threshold"] is not None:
-            raise PaneError("threshold would delete the ratings. Use like_threshold instead.")
-        super()._set_label_by_threshold()
-
-    def _normalize(self) -> None:
-        # Thresholds and predictions are on the raw scale.
-        raw = self.inter_feat.get(self.rating_field)
-        super()._normalize()
-        if self._needs_ratings:
-            self.inter_feat[self.rating_field] = raw
 
     def counter(self, field: str) -> Counter[int]:
         """Of a part's likes, so that popularity means the same whatever a model trains on."""
@@ -228,17 +94,20 @@ class SignedDataset(ColumnarDataset):
             workers: If given, the parts have only this worker's users, numbered from 0.
         """
         self._change_feat_format()
-        parts = self.parts(self._assign(), workers)
-        for line in parts[TRAIN].describe(parts):
+        assigned = self._assign()
+        self.thresholds = self._choose_thresholds(assigned == TRAIN)
+        parts = self.parts(self._numbered(), assigned, workers)
+        train, valid, _ = parts
+        n_other = train.division.total(not continues_each_history(train.rows, valid.rows))
+        valid.is_sequential = n_other == 0
+        if valid.is_sequential and self.protocol.test_masks_valid:
+            train.test_history = train.data_with(valid)
+        for line in train.describe(parts):
             logger.info(line)
         return parts
 
-    def parts(self, assigned: Tensor, workers: Shard | None = None) -> list[Self]:
-        """The three parts, given the number of each event's part, and `workers` as for `build`."""
-        if self._given is None:
-            self._change_feat_format()
-            self.thresholds = self._settle_thresholds(assigned == TRAIN)
-        whole = self._numbered()
+    def parts(self, whole: Dataset, assigned: Tensor, workers: Shard | None) -> list[Self]:
+        """The three parts of `whole`, given the part `assigned` to each event, and `workers`."""
         division = UNDIVIDED
         if workers is not None:
             work = whole.events.users.bincount(minlength=self.user_num) + NODE_WORK
@@ -249,9 +118,7 @@ class SignedDataset(ColumnarDataset):
         return self._parts_of_own_users(whole, assigned, division)
 
     def _numbered(self) -> Dataset:
-        """All the events. Those of files are as in `inter_feat`, and get their signs by part."""
-        if self._given is not None:
-            return self._given
+        """The rows of `inter_feat`, in its order. They get their signs part by part."""
         table = self.inter_feat
         users = table[self.uid_field].int()
         ratings = table.interaction.get(self.rating_field, torch.ones(len(users)))
@@ -273,12 +140,7 @@ class SignedDataset(ColumnarDataset):
             # The workers' rows must have the same columns, even if one's users repeat nothing.
             events = replace(events, weights=events.amounts)
         share = whole.with_events(events, whole.users.take(np.array(division.users)))
-        own = self.copy(None)
-        if self._given is None:
-            own.inter_feat = _take(self.inter_feat, index)
-            own.inter_feat[self.uid_field] -= first
-        else:
-            own._given = share
+        own = self._of_own_users(share, index, first)
         own.division = division
         own._all_users = whole.users
         names = share.users.text_array.to_numpy(zero_copy_only=False)
@@ -286,6 +148,11 @@ class SignedDataset(ColumnarDataset):
         # Training looks up no id, and a dictionary of them all is large.
         own.field2token_id = {}
         return own._parts(share, assigned[index])
+
+    def _of_own_users(self, share: Dataset, index: Tensor, first_user: int) -> Self:
+        own = self.copy(_take(self.inter_feat, index))
+        own.inter_feat[self.uid_field] -= first_user
+        return own
 
     def _parts(self, whole: Dataset, assigned: Tensor) -> list[Self]:
         indices = [(assigned == part).nonzero()[:, 0] for part in (TRAIN, VALID, TEST)]
@@ -297,11 +164,6 @@ class SignedDataset(ColumnarDataset):
         parts = [train, valid, self._part(TEST, whole, indices[TEST], known)]
         for part in parts:
             part.train_rows = train.rows
-        if self._given is None:
-            n_other = self.division.total(not continues_each_history(train.rows, valid.rows))
-            valid.is_sequential = n_other == 0
-        if valid.is_sequential and self.protocol.test_masks_valid:
-            train.test_history = train.data_with(valid)
         return parts
 
     def _assign(self) -> Tensor:
@@ -314,9 +176,10 @@ class SignedDataset(ColumnarDataset):
             order = self._order("RO")
             parts = assign_fold(len(order), protocol.fold, protocol.folds)
         else:
-            order = self._order(self._eval_args["order"])
+            eval_args = self.config["eval_args"]
+            order = self._order(eval_args["order"])
             users = self.inter_feat[self.uid_field].int().index_select(0, order)
-            parts = assign_parts(users, self._eval_args)
+            parts = assign_parts(users, eval_args)
         # Back in the order of the file, which later steps read much faster than a shuffle.
         return torch.empty_like(parts).scatter_(0, order, parts)
 
@@ -330,7 +193,7 @@ class SignedDataset(ColumnarDataset):
             raise PaneError(f"eval_args: order TO needs a {self.time_field!r} column.")
         return self.times.argsort(stable=True)
 
-    def _settle_thresholds(self, is_train: Tensor) -> Thresholds | None:
+    def _choose_thresholds(self, is_train: Tensor) -> Thresholds | None:
         if not is_train.any():
             raise PaneError("The training part is empty.")
         if self.needs.predicts_ratings or not self._needs_ratings:
@@ -344,13 +207,6 @@ class SignedDataset(ColumnarDataset):
         return thresholds
 
     def _part(self, part: int, whole: Dataset, index: Tensor, masked: Interactions | None) -> Self:
-        if self._given is not None:
-            is_all = len(index) == len(whole.events)
-            data = whole if is_all else whole.with_events(whole.events[index])
-            rows = data.rows if masked is None else data.rows[~_is_in(data.rows, masked)]
-            if part != TRAIN and not self.protocol.signed:
-                rows = replace(rows, signs=torch.full_like(rows.signs, LIKE))
-            return self._holding(part, data, self._with_hits(part, rows), masked)
         if masked is not None and self.protocol.benchmark_filename and self.protocol.signed:
             index = _without_known_pairs(index, whole.events, masked)
         events = whole.events[index]
@@ -405,8 +261,6 @@ class SignedDataset(ColumnarDataset):
 
     def data_with(self, valid: "SignedDataset") -> Dataset:
         """The events of this training part and of the validation part."""
-        if self._given is not None:
-            return self._given
         events = self._signed(self.data.events.followed_by(valid.data.events))
         return self.data.with_events(events[order_of(events)])
 
@@ -484,12 +338,8 @@ class SignedDataset(ColumnarDataset):
         return lines
 
 
-def _is_in(rows: Interactions, known: Interactions) -> Tensor:
-    return contains(known.keys(), rows.keys())
-
-
 def _without_known_pairs(index: Tensor, events: Interactions, known: Interactions) -> Tensor:
-    is_known = _is_in(events[index], known)
+    is_known = contains(known.keys(), events[index].keys())
     if is_known.any():
         logger.warning(
             "%d held-out ratings repeat a pair of an earlier part, and are left out.",

@@ -16,8 +16,9 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.splits import TRAIN, assign_for_fit
 from recbole_pane.models.registry import Model
 from recbole_pane.nn.shard import Shard
-from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.given import GivenDataset
 from recbole_pane.settings.config import ConfigFiles
+from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
 from recbole_pane.training import warm_start
 from recbole_pane.training.checkpoint import describe_settings
@@ -86,13 +87,15 @@ def _train(
     data: Dataset, config: Config, start: WarmStart | None
 ) -> tuple[dict[str, Any], DividedFile]:
     """This worker's part of the contents, and what writes them."""
-    whole = SignedDataset(config, data)
-    suit_to_data(config, whole.data)
-    assigned = torch.full((len(whole.data.events),), TRAIN)
-    validates = start is None and bool(config["eval_step"])
+    given = GivenDataset(config, data)
+    data = given.whole
+    suit_to_data(config, data)
+    settings = TrainingSettings.read(config)
+    validates = start is None and settings.eval_step > 0
+    assigned = torch.full_like(data.events.signs, TRAIN)
     if validates:
-        assigned = assign_for_fit(whole.data.events, config["seed"])
-    train, held_out, _ = whole.parts(assigned, dividing_workers(config))
+        assigned = assign_for_fit(data.events, settings.seed)
+    train, held_out, _ = given.parts(data, assigned, dividing_workers(config))
     if train.division.is_divided:
         logger.info("The users are divided among %d workers.", train.division.shard.count)
     valid = evaluation_loader(config, held_out) if validates else None
@@ -101,7 +104,7 @@ def _train(
         train = train.with_valid(held_out)
         valid = None
         if "epochs" not in config.external_config_dict:
-            config["epochs"] = min(config["epochs"], _EPOCHS_WITHOUT_VALIDATION)
+            config["epochs"] = min(settings.epochs, _EPOCHS_WITHOUT_VALIDATION)
     if valid:
         check_topk(config, train)
     record = describe_settings(config)
@@ -109,12 +112,12 @@ def _train(
     if start is not None:
         warm_start.prepare_config(config)
     trainer = build_trainer(config, train)
-    trainer.show_progress = config["show_progress"] and Shard.current().rank == 0
+    trainer.show_progress = settings.show_progress and Shard.current().rank == 0
     if start is not None:
         warm_start.take_up(trainer, start)
-    measure = (lambda _: []) if train.division.is_divided else partial(validation_figures, trainer)
+    measure = partial(validation_figures, trainer)
     contents, figures = trainer.complete(training_loader(config, train), valid, measure)
     if start is None:
         log_verdict(trainer, figures or [])
-    record |= train.state_of(train.data_with(held_out))
+    record |= train.state_of(train.whole)
     return record | contents | {"validation": figures or []}, DividedFile(trainer.model)

@@ -13,6 +13,7 @@ from recbole_pane.models.registry import shipped_parent
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import FullLoader, Loader, RatingLoader, SampledLoader
 from recbole_pane.protocol.train_loaders import Negatives, PairLoader, WholePassLoader
+from recbole_pane.settings.schema import TrainingSettings
 
 
 def evaluation_loader(config: Config, part: SignedDataset) -> Loader:
@@ -35,7 +36,8 @@ def evaluation_loader(config: Config, part: SignedDataset) -> Loader:
 def training_loader(config: Config, train: SignedDataset) -> Any:
     """Ours, or else RecBole's own with a sampler that has seen no held-out row."""
     device = config["device"]
-    batch_size = config["train_batch_size"]
+    settings = TrainingSettings.read(config)
+    batch_size = settings.train_batch_size
     sampling = config["train_neg_sample_args"]
     if config["MODEL_TYPE"] == ModelType.TRADITIONAL:
         return WholePassLoader(train, device)
@@ -44,7 +46,7 @@ def training_loader(config: Config, train: SignedDataset) -> Any:
             raise PaneError(f"{config['model']} needs a train_batch_size.")
         return WholePassLoader(train, device)
     if train.needs.draws_batches_on_device and not sampling["dynamic"]:
-        return PairLoader(train, device, batch_size, config["shuffle"], _negatives(config))
+        return PairLoader(train, device, batch_size, settings.shuffle, _negatives(config))
     sampler = None
     if sampling["distribution"] != "none":
         sampler_class = RepeatableSampler if train.protocol.repeatable else Sampler
@@ -52,7 +54,7 @@ def training_loader(config: Config, train: SignedDataset) -> Any:
         sampler = sampler.set_phase("train")
     # RecBole picks its loader by the model's name.
     kind = {"model": shipped_parent(config.model_class), "MODEL_TYPE": config["MODEL_TYPE"]}
-    return get_dataloader(kind, "train")(config, train, sampler, shuffle=config["shuffle"])
+    return get_dataloader(kind, "train")(config, train, sampler, shuffle=settings.shuffle)
 
 
 def _negatives(config: Config) -> Negatives | None:

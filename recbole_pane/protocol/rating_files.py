@@ -1,0 +1,130 @@
+"""Atomic files, read as the signed protocol needs them: raw ratings, and each pair once."""
+
+from dataclasses import replace
+from logging import getLogger
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from recbole.config import Config
+from recbole.utils import FeatureSource, FeatureType
+
+from recbole_pane.data.events import order_of, standing_of
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
+from recbole_pane.data.signs import (
+    Thresholds,
+)
+from recbole_pane.data.splits import (
+    TEST,
+    TRAIN,
+    VALID,
+)
+from recbole_pane.data.times import as_nanoseconds
+from recbole_pane.errors import PaneError
+from recbole_pane.protocol.columnar import ColumnarDataset
+from recbole_pane.settings.needs import Needs
+from recbole_pane.settings.schema import ProtocolSettings
+
+logger = getLogger(__name__)
+
+
+class RatingFiles(ColumnarDataset):
+    """A data set up to its split."""
+
+    def __init__(self, config: Config) -> None:
+        self.protocol = ProtocolSettings.read(config)
+        self.needs = Needs.of(config.model_class)
+        self.rating_field = config["RATING_FIELD"]
+        self._is_log = False
+        super().__init__(config)
+
+    @property
+    def _needs_ratings(self) -> bool:
+        return self.protocol.signed or self.needs.sign_aware or self.needs.predicts_ratings
+
+    def _read(self, path: Path) -> pd.DataFrame:
+        protocol = self.protocol
+        required = [self.uid_field, self.iid_field]
+        fits_a_log = protocol.dislike_threshold is None and protocol.like_threshold in (None, 1)
+        if self.needs.predicts_ratings or (self._needs_ratings and not fits_a_log):
+            required.append(self.rating_field)
+        frame = read_interactions(
+            path, self._fields(), required, asks_about_rating=self._needs_ratings
+        )
+        if self._needs_ratings and self.rating_field not in frame:
+            logger.info("%s has no rating column, so it is a log of likes.", path)
+            self._is_log = True
+            frame[self.rating_field] = 1.0
+        return frame
+
+    def _remove_duplication(self) -> None:
+        if self.config["rm_dup_inter"] is not None or not self._needs_ratings:
+            return super()._remove_duplication()
+        self._keep_latest(np.ones(len(self.inter_feat), dtype=bool))
+
+    def _data_processing(self) -> None:
+        if self.benchmark_filename_list is not None:
+            if len(self.benchmark_filename_list) != 3:
+                raise PaneError("benchmark_filename must name three parts: train, valid and test.")
+            if self._needs_ratings:
+                self._merge_repeats_in_files()
+        super()._data_processing()
+
+    def _merge_repeats_in_files(self) -> None:
+        files = np.repeat([TRAIN, VALID, TEST], self.file_size_list)
+        for part in (TRAIN, VALID, TEST):
+            files = files[self._keep_latest(files == part)]
+        self.file_size_list = np.bincount(files, minlength=3).tolist()
+
+    def _keep_latest(self, among: np.ndarray) -> np.ndarray:
+        """Of the rows `among`, leave each pair's standing one. Returns which rows are left."""
+        table = self.inter_feat if among.all() else self.inter_feat[among]
+        events = self._events_of(table)
+        order = order_of(events)
+        places, weights = standing_of(events[order])
+        n_repeats = len(events) - len(places)
+        if not n_repeats:
+            return np.ones_like(among)
+        standing = np.flatnonzero(among)[order[places].numpy()]
+        keep = ~among
+        keep[standing] = True
+        if self._is_log:
+            logger.info("%s repeats add weight to their pairs.", f"{n_repeats:,}")
+            self.set_field_property(WEIGHT_FIELD, FeatureType.FLOAT, FeatureSource.INTERACTION, 1)
+            totals = np.ones(len(keep)) * np.asarray(self.inter_feat.get(WEIGHT_FIELD, 1))
+            totals[standing] = 1 if weights is None else weights.numpy()
+            self.inter_feat[WEIGHT_FIELD] = totals
+        else:
+            logger.info("%s repeated ratings gave way to later ones.", f"{n_repeats:,}")
+        self.inter_feat = self.inter_feat[keep].reset_index(drop=True)
+        return keep
+
+    def _events_of(self, table: pd.DataFrame) -> Interactions:
+        """Enough to say which stand. Ids are not numbered yet, nor the thresholds chosen."""
+        users, items = (
+            torch.tensor(table[field].cat.codes.to_numpy(np.int32))
+            for field in (self.uid_field, self.iid_field)
+        )
+        ratings = table[self.rating_field].to_numpy(np.float32)
+        signs = Thresholds(-np.inf, seen=self.protocol.seen_rating).signs(ratings)
+        events = Interactions(users, items, torch.tensor(ratings), torch.from_numpy(signs))
+        if self.time_field in table:
+            times = as_nanoseconds(table[self.time_field].to_numpy())
+            events = replace(events, times=torch.tensor(times))
+        if self._is_log and WEIGHT_FIELD in table:
+            events = replace(events, weights=torch.tensor(table[WEIGHT_FIELD].to_numpy(np.float32)))
+        return replace(events, counts=events.amounts) if self._is_log else events
+
+    def _set_label_by_threshold(self) -> None:
+        if self._needs_ratings and self.config["threshold"] is not None:
+            raise PaneError("threshold would delete the ratings. Use like_threshold instead.")
+        super()._set_label_by_threshold()
+
+    def _normalize(self) -> None:
+        # Thresholds and predictions are on the raw scale.
+        raw = self.inter_feat.get(self.rating_field)
+        super()._normalize()
+        if self._needs_ratings:
+            self.inter_feat[self.rating_field] = raw
