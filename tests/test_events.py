@@ -132,7 +132,7 @@ def test_a_count_never_costs_an_event():
 
 
 def test_ones_settle_as_likes():
-    assert Thresholds.settle(np.ones(3), None, None) == Thresholds(1)
+    assert Thresholds.for_scale(np.ones(3), None, None) == Thresholds(1)
 
 
 def test_an_imported_log_keeps_its_signs_and_weights():

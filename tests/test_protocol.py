@@ -220,7 +220,7 @@ def test_ready_splits_lose_held_out_rows_that_were_trained_on(ratings, tmp_path)
     ("values", "like"), [([1, 2, 5], 3.5), ([4, 5], 3.5), ([0, 1], 1), ([-1, 1], 1)]
 )
 def test_the_usual_thresholds(values, like):
-    assert Thresholds.settle(np.array(values, float), None, None).like == like
+    assert Thresholds.for_scale(np.array(values, float), None, None).like == like
 
 
 def test_a_rating_at_the_threshold_is_a_like_in_float32():

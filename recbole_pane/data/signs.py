@@ -36,7 +36,7 @@ class Thresholds:
             )
 
     @classmethod
-    def settle(
+    def for_scale(
         cls,
         ratings: np.ndarray,
         like: float | None,

@@ -200,7 +200,7 @@ class SignedDataset(RatingFiles):
             return None
         protocol = self.protocol
         ratings = self.inter_feat[self.rating_field].numpy()[is_train.numpy()]
-        thresholds = Thresholds.settle(
+        thresholds = Thresholds.for_scale(
             ratings, protocol.like_threshold, protocol.dislike_threshold, protocol.seen_rating
         )
         check_has_likes(thresholds, ratings)

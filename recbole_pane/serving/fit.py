@@ -116,7 +116,7 @@ def fit(
 
 def _with_likes(data: Dataset) -> Dataset:
     values = data.rows.ratings.numpy()
-    check_has_likes(data.thresholds or Thresholds.settle(values, None, None), values)
+    check_has_likes(data.thresholds or Thresholds.for_scale(values, None, None), values)
     return data
 
 

@@ -140,4 +140,4 @@ def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresho
         return Thresholds(1.0, dislike)
     if like is None and dislike is None:
         return None
-    return Thresholds.settle(ratings, like, dislike)
+    return Thresholds.for_scale(ratings, like, dislike)
