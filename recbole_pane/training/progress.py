@@ -19,9 +19,11 @@ class Progress:
     checks_without_gain: int = 0
     curve: list[list[float]] = field(default_factory=list)  # epochs, seconds, validation score
     at_last_gain: Tensor | None = None  # each validation user's value, higher being better
-    is_untrained: bool = False  # whether every check so far has ranked no better than chance
+    is_untrained: bool = False  # whether every validation so far has ranked no better than chance
     lead_at_last_climb: float = 0.0
-    has_climbed: bool = False  # whether the last check's lead over chance was `_CLIMB` times that
+    has_climbed: bool = (
+        False  # whether the last validation's lead over chance was `_CLIMB` times that
+    )
 
     def record(
         self, result: dict[str, float], score: float, sign: int, lead: Tensor | None = None
@@ -29,11 +31,11 @@ class Progress:
         """Whether `score` is the best so far.
 
         Random lists hold hardly any dislikes, so by a signed metric they can beat a model that has
-        begun to learn. A check that is clearly above chance therefore outranks one that is not.
+        begun to learn. An epoch clearly above chance therefore outranks one that is not.
         And while the lead climbs, the dislikes that come with the likes do not stop the run.
 
         Args:
-            result: The check's metrics.
+            result: The validation's metrics.
             score: The one that decides.
             sign: −1 where lower is better.
             lead: Under a signed metric, each user's nDCG less that of a random list.

@@ -135,7 +135,7 @@ class PaneTrainer(EvaluatingTrainer):
         """
         valid = self.validation_loader(train_data, valid_data)
         self.train(train_data, valid, callback)
-        # Taken now, since a longer run would not make the check and the choices that follow.
+        # Taken now, since a longer run would not make the validation and the choices that follow.
         training = self._training_state() if self._writer else {}
         best_so_far = self._best
         self.choose_best(valid)
