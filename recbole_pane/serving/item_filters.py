@@ -160,7 +160,8 @@ def _read(
         frame = read_items(listed, encoding, remembered, model.user_ids)
     if frame.empty and isinstance(given, os.PathLike):
         raise PaneError(f"{given} lists no item. If that is meant, leave out --{name}.")
-    items = item_numbers(model, name, frame["item_id"], must_match(given))
+    codes, distinct = pd.factorize(frame["item_id"])
+    items = item_numbers(model, name, distinct, must_match(given))[codes]
     if "user_id" not in frame:
         is_listed = np.zeros(len(model.item_ids), dtype=bool)
         is_listed[items] = True
@@ -182,16 +183,15 @@ def must_match(given: object) -> bool:
     return isinstance(given, os.PathLike) or is_held_table(given)
 
 
-def item_numbers(model: ServedModel, name: str, ids: pd.Series, must_match: bool) -> np.ndarray:
-    """The number of each of the `ids` in the option `name`. Unknown ones are reported."""
-    codes, distinct = pd.factorize(ids)
+def item_numbers(model: ServedModel, name: str, distinct: pd.Index, must_match: bool) -> np.ndarray:
+    """The number of each of the `distinct` ids in the option `name`. Unknown ones are reported."""
     numbers = model.item_ids.numbers(distinct.tolist())
     unknown = distinct[numbers == UNKNOWN].tolist()
     if unknown and must_match and not numbers.any():
         raise PaneError(f"--{name} matches no item that the model knows: {some_of(unknown)}.")
     if unknown:
         warn(f"The {name} list has unknown items: {some_of(unknown)}.")
-    return numbers[codes]
+    return numbers
 
 
 def lists_of_pairs(

@@ -35,18 +35,23 @@ def score_pairs(
     layout = pair_layout(options["layout"], "history" in options)
     asked = read_pairs(pairs, layout, model.contents.get("reading"))
     warn_of_skipped_rows(asked.attrs["notes"])
-    items = item_numbers(model, "pairs", asked["item_id"], not isinstance(pairs, list))
+    item_codes, item_ids = pd.factorize(asked["item_id"])
+    items = item_numbers(model, "pairs", item_ids, not isinstance(pairs, list))[item_codes]
     positions, user_ids = pd.factorize(asked["user_id"])
     users = Users.of(model, user_ids.tolist(), options, most_users)
     scores = ScoreColumns.blank(len(asked))
     for group in users.groups:
-        rows = np.flatnonzero(np.isin(positions, group.positions) & (items != UNKNOWN))
+        places = np.full(len(users), -1)
+        places[group.positions] = np.arange(len(group.positions))
+        members = places[positions]
+        rows = np.flatnonzero((members >= 0) & (items != UNKNOWN))
         if len(rows):
-            numbers = group.numbers[model.tensor(group.positions.searchsorted(positions[rows]))]
+            numbers = group.numbers[model.tensor(members[rows])]
             own = group.ranker.pairs(numbers, model.tensor(items[rows]))
             scores.put(rows, ScoreColumns.of(own, group.ranker.rule))
-    columns: Columns = {}
-    for side, id_type in asked.attrs["id_types"].items():
-        codes, ids = pd.factorize(asked[f"{side}_id"])
-        columns[f"{side}_id"] = IdColumn(id_array(ids.tolist(), id_type), codes)
+    id_types = asked.attrs["id_types"]
+    columns: Columns = {
+        "user_id": IdColumn(id_array(user_ids.tolist(), id_types["user"]), positions),
+        "item_id": IdColumn(id_array(item_ids.tolist(), id_types["item"]), item_codes),
+    }
     return columns | scores._asdict() | users.source_column(positions)
