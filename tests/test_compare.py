@@ -1,5 +1,6 @@
 import importlib
 import json
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from helpers import flags, write_dataset
+from helpers import flags, split, write_dataset
 from scipy import stats
 
 import recbole_pane
@@ -23,7 +24,8 @@ from recbole_pane.experiments.compare.fairness import describe_tuning, equal_swe
 from recbole_pane.experiments.compare.outcome import Outcome, Run
 from recbole_pane.experiments.compare.report import plots, write_report
 from recbole_pane.experiments.compare.report.latex import as_latex
-from recbole_pane.experiments.compare.report.statistics import holm, paired_p, summarise
+from recbole_pane.experiments.compare.report.significance import holm
+from recbole_pane.experiments.compare.report.statistics import summarise
 from recbole_pane.experiments.compare.report.tables import Cell, Table
 from recbole_pane.experiments.job import Job, new_job
 
@@ -39,20 +41,23 @@ def started(monkeypatch, no_plots):
     models = []
     measure = runner.measure_run
 
-    def counted(job, parts):
+    def counted(job, *arguments):
         models.append(job.model)
-        return measure(job, parts)
+        return measure(job, *arguments)
 
     monkeypatch.setattr(runner, "measure_run", counted)
     return models
 
 
-def record(auc, ndcg=None, activity=None):
+def record(auc, ndcg=None, activity=None, depends_on_seed=True):
     """A run's record, with figures for users if `ndcg` lists them."""
     made = {
         "test": {"dislikeauc": auc, "ndcg@10": 0.01},
         "costs": {"train_seconds": 1},
         "curve": [],
+        "training": dict.fromkeys(["best_epoch", "at_cap", "gamma"]),
+        "depends_on_seed": depends_on_seed,
+        "n_users": 50,
     }
     if ndcg is None:
         return made
@@ -93,14 +98,12 @@ def test_a_comparison_writes_its_tables_and_page(toy):
     alone = recbole_pane.run(
         "PANEGNN", "toy", **toy, embedding_size=16, folds=2, fold=2, seed=2021, split_seed=2020
     )
-    assert (
-        results.query("model == 'PANEGNN' and seed == 2021 and fold == 2")["ndcg@10"].item()
-        == alone["test_result"]["ndcg@10"]
-    )
+    ndcg = results.query("model == 'PANEGNN' and seed == 2021 and fold == 2")["ndcg@10"].item()
+    assert ndcg != round(ndcg, 4) == alone["test_result"]["ndcg@10"]
 
     summary = pd.read_csv("out/table.csv").set_index(["model", "metric"])
     assert summary.loc[("Pop", "ndcg@10"), "mean"] == pytest.approx(results["ndcg@10"][-4:].mean())
-    assert summary.loc[("Pop", "ndcg@10"), "p"] > 0.5
+    assert summary.loc[("Pop", "ndcg@10"), "against"] == "PANEGNN"
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == 3
     assert "://" not in page
@@ -131,11 +134,11 @@ def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, no_plots):
     started = []
     measure = runner.measure_run
 
-    def interrupted_once(job, parts):
+    def interrupted_once(job, *arguments):
         started.append((job.model, job.settings["seed"]))
         if len(started) == 2:
             raise KeyboardInterrupt
-        return measure(job, parts)
+        return measure(job, *arguments)
 
     monkeypatch.setattr(runner, "measure_run", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
@@ -187,6 +190,11 @@ def test_names_stay_text(ratings, tmp_path):
         (["Pop", "BPR"], {"embeding_size": 3}, "embedding_size"),
         (["Pop", "LightGNC"], {}, "LightGCN"),
         ("Pop", {}, "list"),
+        (["Pop"], {"keep": "list"}, "lists, models or both"),
+        (["Pop", "SASRec"], {"keep": "models"}, "No model file"),
+        (["Pop", "S3Rec"], {}, "its own kind"),
+        (["Pop", "SASRec:n_layer=1"], {}, "n_layers"),
+        (["Pop", "BPR"], {"nproc": 2}, "nproc"),
         (["Pop"], {"seeds": "2"}, "whole number"),
         (["BPR"], {"vary": {"embeding_size": [1]}}, "embedding_size"),
         (["BPR"], {"vary": {"embedding_size": 8}}, "list of values"),
@@ -210,14 +218,39 @@ def test_rating_models_compare_too(toy, no_plots):
     )
 
 
-def test_paired_tests_point_the_right_way():
-    worse = pd.Series(np.random.default_rng(0).random(50))
-    better = (worse + np.random.default_rng(1).normal(0.05, 0.1, 50))[::-1]
-    wanted = stats.ttest_rel(better.sort_index(), worse, alternative="greater").pvalue
-    assert wanted < 0.01
-    assert paired_p(better, worse, smaller_is_better=False) == pytest.approx(wanted)
-    assert paired_p(worse, better, smaller_is_better=True) == pytest.approx(wanted)
-    assert paired_p(worse, better, smaller_is_better=False) > 0.99
+def test_without_seeds_to_vary_the_test_is_the_paired_one_over_users():
+    worse = np.random.default_rng(0).random(50)
+    better = worse + np.random.default_rng(1).normal(0.05, 0.1, 50)
+    records = {
+        Run(model, 1, 1): record(0.5, values.tolist(), depends_on_seed=False)
+        for model, values in (("A", worse), ("B", better))
+    }
+    row = summary_of(records).loc["B", "ndcg@10"]
+    wanted = stats.ttest_rel(better, worse)
+    assert row["p"] == pytest.approx(wanted.pvalue, rel=1e-3)
+    assert row[["low", "high"]].tolist() == pytest.approx(wanted.confidence_interval(), rel=1e-3)
+
+
+def seeded_runs(model, n_seeds, random, lead=0.0):
+    """Each seed moves all of 2,000 users' figures together, as a real one does."""
+    return {
+        Run(model, seed, 1): record(
+            0.5, (0.3 + lead + random.normal(0, 0.01) + random.normal(0, 0.02, 2000)).tolist()
+        )
+        for seed in range(n_seeds)
+    }
+
+
+def test_seeds_of_one_model_seldom_differ_and_a_real_lead_does():
+    random = np.random.default_rng(0)
+
+    def p_value(n_seeds, lead):
+        records = seeded_runs("A", n_seeds, random) | seeded_runs("B", n_seeds, random, lead)
+        return summary_of(records).loc["B", "ndcg@10"]["p"]
+
+    assert sum(p_value(3, 0.0) < 0.05 for _ in range(20)) <= 3
+    assert p_value(3, 0.1) < 0.01
+    assert np.isnan(p_value(1, 0.1))
 
 
 def test_holm():
@@ -232,13 +265,13 @@ def test_identical_reruns_are_one_sample():
         for model, auc in (("A", 0.7), ("B", 0.6))
         for seed in (1, 2, 3)
     }
-    row = summary_of(records).loc["A", "dislikeauc"]
+    row = summary_of(records).loc["B", "dislikeauc"]
     assert (row["runs"], row["samples"]) == (3, 1)
     assert row[["std", "p", "p_holm"]].isna().all()
 
     records |= {Run("B", 2, 1): record(0.62), Run("B", 3, 1): record(0.65)}
-    wanted = stats.ttest_1samp([0.6, 0.62, 0.65], 0.7, alternative="less").pvalue
-    assert summary_of(records).loc["A", "dislikeauc"]["p"] == pytest.approx(wanted)
+    wanted = stats.ttest_1samp([0.6, 0.62, 0.65], 0.7).pvalue
+    assert summary_of(records).loc["B", "dislikeauc"]["p"] == pytest.approx(wanted)
 
 
 def test_reruns_add_nothing_to_a_test_over_folds():
@@ -249,19 +282,54 @@ def test_reruns_add_nothing_to_a_test_over_folds():
         for fold, auc in enumerate(aucs[model])
         for seed in range(4)
     }
-    wanted = stats.ttest_rel(aucs["A"], aucs["B"], alternative="greater").pvalue
-    assert summary_of(records).loc["A", "dislikeauc"]["p"] == pytest.approx(wanted)
+    wanted = stats.ttest_rel(aucs["A"], aucs["B"]).pvalue
+    assert summary_of(records).loc["B", "dislikeauc"]["p"] == pytest.approx(wanted)
 
 
-def test_a_pairs_test_depends_on_that_pair_alone_and_holm_on_its_metric():
-    better, worse = [0.5, 0.6, 0.9, 0.4], [0.4, 0.6, 0.5, 0.3]
-    pair = {Run("A", 1, 1): record(0.7, better), Run("B", 1, 1): record(0.6, worse)}
-    pair |= {Run("A", 2, 1): record(0.8, better), Run("B", 2, 1): record(0.62, worse)}
-    wanted = stats.ttest_rel(better, worse, alternative="greater").pvalue
-    alone = summary_of(pair).loc["A", "ndcg@10"]
-    assert (alone["p"], alone["p_holm"]) == pytest.approx((wanted, 2 * wanted))
-    with_third = summary_of(pair | {Run("C", 1, 1): record(0.5)})
-    assert with_third.loc["A", "ndcg@10"]["p"] == alone["p"]
+def test_a_pairs_test_does_not_change_when_other_models_join():
+    random = np.random.default_rng(0)
+    pair = seeded_runs("A", 2, random) | seeded_runs("B", 2, random, 0.03)
+    alone = summary_of(pair).loc["B", "ndcg@10"]
+    joined = summary_of(pair | seeded_runs("C", 2, random, 0.5)).loc["B", "ndcg@10"]
+    test = ["against", "difference", "low", "high", "p"]
+    assert joined[test].tolist() == alone[test].tolist()
+    assert alone["against"] == "A"
+
+
+def test_tables_show_the_protocol_the_users_and_how_training_ended(toy, no_plots):
+    models = [
+        "PANEGNN:gamma=1.5",
+        "stopped=BPR:learning_rate=0.5,epochs=100,stopping_step=0",
+        "Pop",
+    ]
+    settings = toy | {"valid_metric": "NDCG@10", "test_threshold": 3}
+    results = recbole_pane.compare(models, "toy", "out", **settings).results
+    assert results["at_cap"].tolist() == [True, False, None]
+    assert results["gamma"][0] == 1.5
+    main, *_, training, _, _ = text_of("out/table.md").split("###")[1:]
+    assert "| PANEGNN:gamma=1.5‡ |" in main and "| stopped |" in main
+    for words in ("Users: ", "80", "ratings &gt;= 3 are hits", "0.8:0.1:0.1 of each user's rows"):
+        assert words in main
+    assert f"| stopped | {results['best_epoch'][1]:g} | 0 of 1 | n/a |" in training
+
+
+def test_kept_lists_and_models_give_the_runs_figures(toy, started):
+    recbole_pane.compare(["PANEGNN", "EASE"], "toy", "out", **toy)
+    words = ["compare", "--models", "PANEGNN", "EASE", "-d", "toy", "--output=out"]
+    for _ in range(2):
+        assert main([*words, "--keep", "lists", "models", *flags(toy)]) == 0
+    assert len(started) == 4
+    test = split(toy)[2]
+    likes = pd.DataFrame(
+        {field: test.id2token(field, test.inter_feat[field]) for field in ("user_id", "item_id")}
+    )
+    lists = pd.read_csv("out/lists.csv")
+    for _, run in pd.read_csv("out/results.csv").iterrows():
+        own = lists[lists["model"] == run["model"]]
+        hit = own.merge(likes)["user_id"].nunique() / likes["user_id"].nunique()
+        assert hit == pytest.approx(run["hit@10"])
+        served = recbole_pane.Recommender.load(Path("out", run["model_file"])).recommend("u3")
+        assert served["item_id"].tolist() == own.query("user_id == 'u3'")["item_id"].tolist()
 
 
 def test_known_and_new_users_are_reported_apart(toy, no_plots):
@@ -277,7 +345,9 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
     table = pd.read_csv("out/table.csv").query("metric == 'ndcg@10'")
     assert table["mean_known"].tolist() == pytest.approx([0.6, 0.2])
     assert table["mean_new"].tolist() == pytest.approx([0.1, 0.4])
-    assert "| B | **0.4000** |" in text_of("out/table.md").partition("### New users")[2]
+    new_users = text_of("out/table.md").split("###")[3]
+    assert "| B | 0.4000 |" in new_users, "Two users are too few for a winner."
+    assert "Users: 2." in new_users
 
 
 def test_a_test_part_of_new_users_alone_is_reported(toy, no_plots):
@@ -304,7 +374,7 @@ def test_every_file_says_who_was_tuned(toy, no_plots):
         tuning = pd.read_csv(f"out/{name}").groupby("model")["tuning"].first()
         assert tuning.to_dict() == {"BPR": "the data set's tuned settings", "LightGCN": "none"}
     markdown = text_of("out/table.md")
-    assert markdown.count("tuned settings for BPR") == markdown.count("###") == 4
+    assert markdown.count("tuned settings for BPR") == markdown.count("###") == 5
     assert "8 for BPR; 64 for LightGCN" in markdown
     assert all(
         "tuned settings for BPR" in text_of("out", name) for name in ("table.tex", "report.html")
@@ -427,6 +497,12 @@ def test_several_data_sets_get_a_folder_each_and_an_overview(ratings, tmp_path, 
     assert whole["ndcg@10"][2:].tolist() == pd.read_csv("out/b/results.csv")["ndcg@10"].tolist()
     assert whole["ndcg@10"][0] != whole["ndcg@10"][2]
     assert "### Test results on b" in text_of("out/table.md")
+    latex = text_of("out/combined.tex")
+    assert latex.count(r"\begin{tabular}") == latex.count(r"\label{tab:out}") == 1
+    assert r"\multicolumn{2}{c}{a} & \multicolumn{2}{c}{b}" in latex
+    row = next(line for line in latex.splitlines() if line.startswith("EASE"))
+    figures = whole.query("model == 'EASE'")[["recall@10", "ndcg@10"]].to_numpy().ravel()
+    assert re.findall(r"0\.\d+", row) == [f"{figure:.4f}" for figure in figures]
 
 
 def test_vary_gives_each_value_a_mean_and_a_spread_over_seeds(toy):

@@ -22,7 +22,7 @@ _SHARED = ("trials", "ray_address", "parallel")
 
 def compare(arguments: Namespace) -> int:
     """Run several models on the same splits, and write tables and a report."""
-    _take_back_settings(arguments, "models", "dataset", "vary")
+    _take_back_settings(arguments, "models", "dataset", "vary", "keep")
     comparison = recbole_pane.compare(
         arguments.models,
         arguments.dataset,
@@ -30,6 +30,7 @@ def compare(arguments: Namespace) -> int:
         config_files(arguments),
         free_settings(arguments.settings),
         vary=_read_vary(arguments.vary),
+        keep=arguments.keep,
         **chosen(arguments, "seeds", "folds", "ray", *_SHARED),
     )
     if len(comparison.results):
@@ -113,6 +114,13 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--seeds", type=int, help="runs of each model on each split (default: 1)")
     parser.add_argument(
         "--folds", type=int, help="cross-validate; or fill {fold} in the data set's name"
+    )
+    parser.add_argument(
+        "--keep",
+        nargs="+",
+        default=[],
+        metavar="lists|models",
+        help="keep each run's test lists, its model file, or both",
     )
     parser.add_argument("--ray", action="store_true", help="spread the runs over Ray")
     _add_shared(parser, "first tune each model with this many trials")

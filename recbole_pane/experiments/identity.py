@@ -57,6 +57,9 @@ def _describe_part(part: Dataset) -> Iterator[object]:
         for name in ("times", "weights"):
             column = getattr(rows, name, None)
             yield None if column is None else _column_digest(column)
+    side = getattr(part, "side_data", None)
+    if side is not None:
+        yield side.fingerprint()
     for name in _TABLES:
         table = getattr(part, name, None)
         if table is not None:

@@ -16,7 +16,7 @@ from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.training.config import build_config, usable_settings
 from recbole_pane.training.session import Loaders, build_trainer, load_dataset, make_loaders, split
 
-# Settings that decide the rows, the candidates or the yardstick, and so must not vary.
+# Settings that decide the rows, the candidates or the metrics, and so must not vary.
 PROTOCOL_SETTINGS = {
     *dataset_arguments,
     *("signed", "like_threshold", "dislike_threshold", "seen_rating", "mask_valid", "refit"),
@@ -78,13 +78,16 @@ class Job:
 
     def trainer(self, parts: list[Dataset]) -> tuple[Trainer, Loaders]:
         config = self.config()
+        loaders = self._loaders(config, parts)
+        return build_trainer(config, loaders.train.dataset), loaders
+
+    def _loaders(self, config: Config, parts: list[Dataset]) -> Loaders:
         parts = [copy.copy(part) for part in parts]
         for part in parts:
             part.config = config
         if self.controls.all_ratings:
             parts[0] = parts[0].with_all_as_likes()
-        loaders = make_loaders(config, parts)
-        return build_trainer(config, loaders.train.dataset), loaders
+        return make_loaders(config, parts)
 
 
 def new_job(

@@ -1,17 +1,22 @@
 """One run of a comparison: all that the tables and plots need from it, as plain data."""
 
+import copy
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import psutil
 import pyarrow as pa
 import torch
 from recbole.data.dataset import Dataset
 from recbole.trainer import Trainer
+from recbole.utils import ModelType
+from torch import nn
 
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
@@ -28,39 +33,94 @@ from recbole_pane.training.trainer import PaneTrainer
 
 _GAMMAS = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8)
 _BINS = 40
+_ALL_PLACES = 15
 
 
-def measure_run(job: Job, parts: list[Dataset], threads: int | None = None) -> dict[str, Any]:
+class _Check(NamedTuple):
+    epoch: int
+    seconds: float
+    score: float
+
+
+def measure_run(
+    job: Job, parts: list[Dataset], keep: Collection[str] = (), threads: int | None = None
+) -> dict[str, Any]:
+    """Train and test once. `keep` may ask the record to hold "lists" and "models"."""
     if threads:
         torch.set_num_threads(threads)
-    curve = []
-    with _peak_memory(job.config()["device"]) as peak:
+    checks: list[_Check] = []
+    with _peak_memory(job.config()["device"]) as peak, TemporaryDirectory() as scratch:
         start = time.perf_counter()
         trainer, loaders = job.trainer(parts)
+        model_file = Path(scratch, "model.npz")
+        trainer.saved_model_file = str(model_file)
+
+        def on_check(epoch: int, score: float) -> None:
+            checks.append(_Check(epoch + 1, time.perf_counter() - start, score))
 
         def fit() -> dict[str, float] | None:
+            saved = "models" in keep or not isinstance(trainer, PaneTrainer)
             return trainer.fit(
-                loaders.train,
-                loaders.valid,
-                verbose=False,
-                saved=not isinstance(trainer, PaneTrainer),
-                callback_fn=lambda _, score: curve.append([time.perf_counter() - start, score]),
+                loaders.train, loaders.valid, verbose=False, saved=saved, callback_fn=on_check
             )[1]
 
         control = BiasFiltered(trainer, parts[0]) if job.controls.bias_filter else None
         valid_result = _fit_with(control, trainer, fit, loaders, parts) if control else fit()
         trained = time.perf_counter()
-        evaluator = EvaluatingTrainer(trainer.config, control or trainer.model)
-        if control and loaders.test:
+        evaluator = _unrounded_evaluator(trainer, control or trainer.model)
+        if loaders.test and (control or isinstance(trainer, PaneTrainer)):
             result = evaluator.measure(loaders.test)
         else:
+            trainer.evaluator = evaluator.evaluator
             result = trainer.evaluate(loaders.test)
         seconds = {"train_seconds": trained - start, "test_seconds": time.perf_counter() - trained}
-    record = {"test": result, "valid": valid_result, "curve": curve}
+        kept = {"models": model_file.read_bytes()} if "models" in keep else {}
+    record = {
+        "test": result,
+        "valid": valid_result,
+        "curve": [[each.seconds, each.score] for each in checks],
+    }
     record["costs"] = seconds | {"memory_mb": peak[0] / 1e6}
+    record["training"] = _training(trainer, hooks_of(evaluator.model), checks)
+    # RecBole counts the model that lists at random among those that are not trained.
+    is_solved = trainer.model.type == ModelType.TRADITIONAL and trainer.config["model"] != "Random"
+    record["depends_on_seed"] = not is_solved
+    record["n_users"] = len(parts[2].inter_feat[parts[2].uid_field].unique())
     if result and isinstance(loaders.test, RankingLoader):
         record |= _details(evaluator, loaders.test)
-    return record
+        if "lists" in keep:
+            record["lists"] = _lists(evaluator, loaders.test)
+    return record | kept
+
+
+def _unrounded_evaluator(trainer: Trainer, model: nn.Module) -> EvaluatingTrainer:
+    config = copy.copy(trainer.config)
+    config.final_config_dict = config.final_config_dict | {"metric_decimal_place": _ALL_PLACES}
+    evaluator = EvaluatingTrainer(config, model)
+    # It has counted the training rows, for the metrics of popularity.
+    evaluator.eval_collector = trainer.eval_collector
+    return evaluator
+
+
+def _training(trainer: Trainer, hooks: Hooks, checks: list[_Check]) -> dict[str, float | None]:
+    """The chosen epoch, whether `epochs` ended the run before its stopping rule did, and γ."""
+    gamma = hooks.rule.gamma if _has_calibrated_filter(hooks) else None
+    if trainer.model.type == ModelType.TRADITIONAL or not checks:
+        return {"best_epoch": None, "at_cap": None, "gamma": gamma}
+    if isinstance(trainer, PaneTrainer):
+        best_epoch = trainer.progress.best_epochs
+    else:
+        sign = 1 if trainer.valid_metric_bigger else -1
+        best_epoch = max(reversed(checks), key=lambda check: sign * check.score).epoch
+    at_cap = checks[-1].epoch + trainer.eval_step > trainer.epochs
+    return {"best_epoch": best_epoch, "at_cap": at_cap, "gamma": gamma}
+
+
+@torch.no_grad()
+def _lists(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, object]:
+    """A row of item numbers for each test user, and the items' ids."""
+    items, _ = evaluator._lists_from_model(test, max(evaluator.evaluation.topk), False)
+    return {"items": items.int().cpu(), "ids": test.dataset.data.items.text_array}
 
 
 def _fit_with(

@@ -33,7 +33,7 @@ _OF_KNOWLEDGE_GRAPHS = (
 )
 _SEQUENTIAL_WITH_A_GRAPH = ("GRU4RecKG", "KSR")
 _OF_SIGNS = ("like_threshold", "dislike_threshold", "seen_rating")
-_OF_RANKING = ("test_threshold", "repeatable", "valid_users", "stopping_noise")
+_OF_RANKING = ("test_threshold", "repeatable", "topk", "valid_users", "stopping_noise")
 
 # Whether a cause holds, the settings that it leaves idle, and the reason in words.
 _Cause = tuple[object, tuple[str, ...], str]
@@ -67,7 +67,7 @@ def idle_settings(config: Config, is_command: bool) -> dict[str, str]:
     model = config.model_class
     data = DataSettings.read(settings)
     causes = [
-        (is_command, _OF_WORKERS, "here: it is an option of run_recbole and fit"),
+        (is_command, _OF_WORKERS, "here: give it to run_recbole, fit or update as an option"),
         (True, _OF_CACHES, "here: RecBole's caches are pickles, which are never opened"),
         (True, ("MODEL_TYPE", "fit_defaults"), "here: a model's class declares it"),
         (True, ("device",), "here: use_gpu and gpu_id choose it"),

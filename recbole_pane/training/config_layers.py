@@ -88,6 +88,8 @@ def load_defaults(config: Config, is_command: bool) -> None:
     defaults = config.internal_config_dict
     given = config.external_config_dict
     if not _follows_protocol(config, is_command):
+        # Its presence is what marks a config as one of our protocol.
+        given.pop("signed", None)
         if is_command and model.type == ModelType.SEQUENTIAL:
             defaults |= _sequential_defaults(defaults | given)
         defaults |= declared_defaults(model)
@@ -133,8 +135,6 @@ def derive_settings(config: Config, is_command: bool) -> None:
     if not (follows_protocol or is_command):
         return stock_derive(config)
     settings = config.final_config_dict
-    if not follows_protocol:
-        settings.pop("signed", None)
     given = config.external_config_dict
     check_names(config.model, given, known_settings(config))
     check_effect(given, config.internal_config_dict, idle_settings(config, is_command))

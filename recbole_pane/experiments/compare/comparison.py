@@ -9,10 +9,17 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
+from recbole.utils import EvaluatorType
 
 from recbole_pane.errors import PaneError
-from recbole_pane.experiments.compare.entrants import Models, Vary, read_entrants
-from recbole_pane.experiments.compare.report import FILES, write_overview, write_report
+from recbole_pane.experiments.adapter.job import AdaptedJob
+from recbole_pane.experiments.compare.entrants import Entrant, Models, Vary, read_entrants
+from recbole_pane.experiments.compare.report import (
+    FILES,
+    write_combined_table,
+    write_overview,
+    write_report,
+)
 from recbole_pane.experiments.compare.study import FOLD_MARK, Study
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.share import Share
@@ -51,6 +58,7 @@ def compare(
     folds: int = 1,
     trials: int | None = None,
     vary: Vary | None = None,
+    keep: str | Sequence[str] = (),
     ray: bool = False,
     ray_address: str | None = None,
     parallel: int | None = None,
@@ -69,6 +77,8 @@ def compare(
         folds: Cross-validate in this many folds, or fill "{fold}" in the data set's name.
         trials: First tune each model with this many trials, on each fold's validation rows.
         vary: The values to try for each setting, one setting at a time: {"n_layers": [1, 2]}.
+        keep: "lists" writes each run's test lists to lists.csv, and "models" keeps each run's model
+            file under models/. A list may name both.
         ray: Spread the runs over Ray.
         ray_address: A Ray cluster to join, in place of a private one on loopback.
         parallel: Runs at once on Ray; by default one a CPU, or four a GPU.
@@ -85,6 +95,7 @@ def compare(
     if trials is not None:
         check_count("trials", trials)
     vary = _checked_vary(vary)
+    keep = _checked_keep(keep)
     settings = merged_settings(config_dict, settings)
     folder = Path(output)
     places = _report_folders(folder, dataset)
@@ -92,6 +103,7 @@ def compare(
     studies = []
     for name, place in places.items():
         entrants = read_entrants(models, name.replace(FOLD_MARK, "1"), config_files, settings, vary)
+        _check_can_keep(keep, entrants)
         study = Study(name, entrants, seeds, folds, trials)
         for each in (folder, place):
             check_outputs(each, FILES, study.config, *file_list(config_files))
@@ -106,8 +118,9 @@ def compare(
             return stack.enter_context(cluster_for(job, ray_address, parallel))
 
         for study in studies:
-            outcome = study.run(folder, cluster, on_ray=bool(ray or ray_address))
-            reports.append(write_report(places[study.dataset], outcome))
+            outcome = study.run(folder, keep, cluster, on_ray=bool(ray or ray_address))
+            reports.append(write_report(places[study.dataset], outcome, "lists" in keep))
+    write_combined_table(folder, reports)
     report = reports[0] if len(reports) == 1 else write_overview(folder, reports)
     return Comparison(report.results, report.failures, report.summary)
 
@@ -130,3 +143,26 @@ def _checked_vary(vary: Vary | None) -> Vary:
     ):
         return vary
     raise PaneError("--vary must give each setting a list of values.")
+
+
+def _checked_keep(keep: object) -> list[str]:
+    names = list(keep) if isinstance(keep, list | tuple) else [keep]
+    if not all(name in ("lists", "models") for name in names):
+        raise PaneError(f"--keep is {keep!r:.100}, but must name lists, models or both.")
+    return names
+
+
+def _check_can_keep(keep: list[str], entrants: list[Entrant]) -> None:
+    for entrant in entrants:
+        job = entrant.job
+        if "models" in keep and (isinstance(job, AdaptedJob) or job.controls.bias_filter):
+            raise PaneError(
+                f"No model file would rank as {entrant.label} does here. Give --keep=lists."
+            )
+        config = job.config()
+        has_lists = "signed" in config and config["eval_type"] == EvaluatorType.RANKING
+        if "lists" in keep and not has_lists:
+            raise PaneError(
+                "Lists are kept only where a general recommender that ranks is among the models. "
+                "Add one, such as Pop, or give --keep=models."
+            )

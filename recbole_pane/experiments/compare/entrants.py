@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from recbole.config import Config
-from recbole.utils import EvaluatorType
+from recbole.utils import EvaluatorType, ModelType
 
 from recbole_pane.errors import PaneError
+from recbole_pane.experiments.adapter.job import AdaptedJob
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Controls, Job
+from recbole_pane.models.registry import Model, model_class
 from recbole_pane.settings.checks import check_names, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.parsing import parse_value
+from recbole_pane.training.config_layers import parse_values
 
 Models = Sequence[str | type] | Mapping[str, Mapping[str, Any]]
 Vary = Mapping[str, Sequence[Any]]
 
 _FORM = "[LABEL=]MODEL[:name=value,name=value]"
 _ENTRY = re.compile(r"(?:(?P<label>.+?)=)??(?P<model>\w+(?:\.\w+)*)(?::(?P<settings>\w+=.*))?")
+_LEAVE_ONE_OUT = {"split": {"LS": "valid_and_test"}, "order": "TO", "group_by": "user"}
 
 
 class Point(NamedTuple):
@@ -51,9 +55,20 @@ def read_entrants(
     The arguments are those of `compare`.
     """
     from_files = file_settings(config_files)
+    settings = parse_values(dict(settings))
     entries = _entries(models)
     controls = [_take_controls(own) for _, own in entries]
-    bare = [Job(own.pop("model"), dataset, from_files | dict(settings), own) for _, own in entries]
+    chosen = [own.pop("model") for _, own in entries]
+    kinds = [_kind(model) for model in chosen]
+    given = from_files | settings
+    # Labelled pairs are a test that every kind of model meets in RecBole's own way.
+    is_mixed = len(set(kinds)) > 1 and "labeled" not in str(given.get("eval_args"))
+    if is_mixed and ModelType.SEQUENTIAL in kinds:
+        settings |= _split_for_sequences(dataset, given)
+    bare = []
+    for model, kind, (_, own) in zip(chosen, kinds, entries, strict=True):
+        job_class = AdaptedJob if is_mixed and kind != ModelType.GENERAL else Job
+        bare.append(job_class(model, dataset, from_files | settings, own))
     known_to_any = frozenset().union(*(job.known for job in bare))
     check_names("This comparison", [*from_files, *settings, *vary], known_to_any)
 
@@ -68,7 +83,7 @@ def read_entrants(
         _check_not_protocol(label, own)
         shared = {name: value for name, value in settings.items() if name in job.known}
         partly_shared = {name: value for name, value in for_some.items() if name in job.known}
-        controlled = Job(job.model, dataset, from_files, shared | own, control)
+        controlled = replace(job, shared=from_files, settings=shared | own, controls=control)
         _check_controls(label, controlled)
         entrant = Entrant(label, controlled, partly_shared | own)
         entrants += _varied(entrant, vary) or [entrant]
@@ -80,6 +95,21 @@ def read_entrants(
         )
     _check_comparable({entrant.label: entrant.job.config() for entrant in entrants})
     return entrants
+
+
+def _kind(model: Model) -> ModelType:
+    kind = model_class(model).type
+    return ModelType.GENERAL if kind == ModelType.TRADITIONAL else kind
+
+
+def _split_for_sequences(dataset: str, given: dict[str, Any]) -> dict[str, object]:
+    """Leave-one-out, unless the data set or the user has chosen a split."""
+    protocol = Job("Pop", dataset, given, {}).config()
+    eval_args = given.get("eval_args", {})
+    has_split = protocol["benchmark_filename"] or protocol["eval_args"]["order"] == "TO"
+    if has_split or eval_args.keys() - {"mode"}:
+        return {}
+    return {"eval_args": _LEAVE_ONE_OUT | eval_args}
 
 
 def _entries(models: Models) -> list[tuple[str, dict[str, Any]]]:

@@ -33,4 +33,5 @@ class Outcome:
     failures: dict[Run, str] = field(default_factory=dict)
     settings: dict[Run, dict[str, Any]] = field(default_factory=dict)
     tuning: dict[str, str] = field(default_factory=dict)  # by label
+    protocol: str = ""
     note: str = ""  # on fairness, for every table

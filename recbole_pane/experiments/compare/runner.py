@@ -1,7 +1,7 @@
 """Starts a comparison's runs, here or on Ray, and keeps each one as it ends."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +15,7 @@ from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.measurement import measure_run
 from recbole_pane.experiments.tune.sending import for_workers
 from recbole_pane.experiments.tune.share import Share
+from recbole_pane.output.files import atomic_file
 from recbole_pane.output.text import for_terminal
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
@@ -33,16 +34,23 @@ class Runner:
 
     Args:
         outcome: Gets each run's record, settings or failure.
-        folder: Where finished runs are kept.
+        folder: Where finished runs are kept, under runs/, and their models, under models/.
+        keep: Whether runs are to keep their "lists", their "models", or both.
         n_runs: How many there will be, for the progress lines.
         cluster: Brings Ray up; None to run in this process.
     """
 
     def __init__(
-        self, outcome: Outcome, folder: Path, n_runs: int, cluster: Callable[[], Share] | None
+        self,
+        outcome: Outcome,
+        folder: Path,
+        keep: Collection[str],
+        n_runs: int,
+        cluster: Callable[[], Share] | None,
     ) -> None:
         self._outcome = outcome
         self._folder = folder
+        self._to_keep = keep
         self._n_runs = n_runs
         self._cluster = cluster
         self._pending: dict[ObjectRef[Record], _Pending] = {}
@@ -54,15 +62,21 @@ class Runner:
             seeded = job.with_settings({"seed": run.seed})
             config = seeded.config()
             self._outcome.settings[run] = plain_settings(config) | job.controls.in_force
-            path = self._folder / f"{config['model']}-{job_identity(seeded, data)}.npz"
+            path = self._folder / "runs" / f"{config['model']}-{job_identity(seeded, data)}.npz"
             record = _kept_record(path)
-            if record:
+            if record and self._has_all(record):
                 self._outcome.records[run] = record
                 self._say(run, "kept from before")
             elif self._cluster:
                 self._submit(_Pending(run, path), seeded, parts, self._cluster())
             else:
-                self._keep(run, path, partial(measure_run, seeded, parts))
+                self._keep(run, path, partial(measure_run, seeded, parts, self._to_keep))
+
+    def _has_all(self, record: Record) -> bool:
+        """Whether an earlier run kept all that is wanted now."""
+        lacks_lists = "lists" in self._to_keep and "lists" not in record
+        has_model = "model_file" in record and (self._folder / record["model_file"]).is_file()
+        return not lacks_lists and (has_model or "models" not in self._to_keep)
 
     def wait(self, leaving: int = 0) -> None:
         """Until no more than `leaving` runs are still on Ray."""
@@ -71,7 +85,7 @@ class Runner:
 
             [ended], _ = ray.wait(list(self._pending))
             run, path = self._pending.pop(ended)
-            self._keep(run, path, partial(_fetched, ended))
+            self._keep(run, path, partial(ray.get, ended))
 
     def fail(self, run: Run, error: Exception) -> None:
         """Record that `run` ended in `error`."""
@@ -86,19 +100,23 @@ class Runner:
             num_cpus=share.cpus, num_gpus=share.gpus, max_retries=0
         )
         with for_workers(job) as sent:
-            self._pending[task.remote(sent, parts, share.cpus)] = pending
+            self._pending[task.remote(sent, parts, self._to_keep, share.cpus)] = pending
         # Ray would start more than were asked for, where more fit.
         self.wait(leaving=share.parallel - 1)
 
     def _keep(self, run: Run, path: Path, measure: Callable[[], Record]) -> None:
         try:
-            record = measure()
+            record = dict(measure())
             if not record["test"]:
                 raise PaneError("The test part is empty.")
         except Exception as error:
             # Ray wraps a worker's error, and calls the original its cause.
             self.fail(run, getattr(error, "cause", error))
             return
+        if "models" in record:
+            record["model_file"] = f"models/{path.name}"
+            with atomic_file(self._folder / record["model_file"]) as file:
+                file.write(record.pop("models"))
         write_model_file(path, record)
         self._outcome.records[run] = record
         self._say(run, f"done in {record['costs']['train_seconds']:.1f} s")
@@ -109,12 +127,6 @@ class Runner:
             count = len(outcome.records) + len(outcome.failures)
             line = f"[{count}/{self._n_runs}] {outcome.dataset}, {run}: {news}"
             print(for_terminal(line), file=sys.stderr)
-
-
-def _fetched(reference: "ObjectRef[Record]") -> Record:
-    import ray
-
-    return ray.get(reference)
 
 
 def _kept_record(path: Path) -> Record | None:

@@ -1,6 +1,6 @@
 """The runs of a comparison on one data set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from recbole_pane.errors import PaneError
 from recbole_pane.experiments.compare.entrants import Entrant
 from recbole_pane.experiments.compare.fairness import describe_tuning, equal_sweep, fairness_note
 from recbole_pane.experiments.compare.outcome import Outcome, Run
+from recbole_pane.experiments.compare.protocol import describe_protocol
 from recbole_pane.experiments.compare.runner import Runner
 from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.tune.share import Share
@@ -77,24 +78,30 @@ class Study:
             job = job.with_settings({"split_seed": config["seed"]})
         return job
 
-    def run(self, folder: Path, cluster: Callable[[], Share], on_ray: bool) -> Outcome:
+    def run(
+        self, folder: Path, keep: Collection[str], cluster: Callable[[], Share], on_ray: bool
+    ) -> Outcome:
         """Bad data stops every run; a model's own fault stops only its own.
 
         Args:
             folder: Where runs and sweeps are kept.
+            keep: Whether runs are to keep their "lists", their "models", or both.
             cluster: Brings Ray up.
             on_ray: Whether the runs go to Ray, as trials always do.
         """
         points = {entrant.label: entrant.point for entrant in self.entrants if entrant.point}
         outcome = Outcome(self.dataset, self.config, points)
         n_runs = len(self._tasks) * len(self._seeds)
-        runner = Runner(outcome, folder / "runs", n_runs, cluster if on_ray else None)
+        runner = Runner(outcome, folder, keep, n_runs, cluster if on_ray else None)
         for task in self._tasks:
             label = task.entrant.label
             runs = [Run(label, seed, task.fold) for seed in self._seeds]
             n_trials = 0 if self._trials and not task.sweep else self._trials
             outcome.tuning[label] = describe_tuning(task.entrant, n_trials)
             parts = task.job.split()
+            outcome.protocol = describe_protocol(
+                task.job.config(), parts[0], self._folds, self._seeds
+            )
             try:
                 job = self._tuned(task, parts, folder / "tuning", cluster)
             except PaneError as error:

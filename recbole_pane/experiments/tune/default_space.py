@@ -31,14 +31,14 @@ def default_space(job: Job) -> Space:
 
 
 def _shipped_space(config: Config) -> Space:
-    """That of the nearest class that has one; failing that, the learning rate."""
+    """That of the nearest class that has one; failing that, the learning rate and weight decay."""
     names = [
         name
         for each in config.model_class.__mro__
         if each.__module__.startswith(("recbole.", "recbole_pane."))
         for name in (f"{each.__name__}-{config['recipe']}", each.__name__)
     ]
-    if config["MODEL_TYPE"] not in _WITHOUT_LEARNING_RATE:
+    if config.model_class.type not in _WITHOUT_LEARNING_RATE:
         names.append("any")
     for name in names:
         if found := shipped(_FOLDER, name):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import pandas as pd
+import pyarrow as pa
 
 from recbole_pane.experiments.compare.outcome import Outcome, Record, Records, Run
 
@@ -10,11 +11,13 @@ _SENSITIVITY = ["model", "setting", "value", "metric", "seeds", "mean", "std", "
 
 
 def results_frame(records: Records) -> pd.DataFrame:
-    """A row for each of the `records`: its run, its metrics and its costs."""
+    """A row for each of the `records`: its run, its metrics, its costs and its training."""
     rows = [
         run._asdict()
         | record["test"]
         | {name: round(cost, 2) for name, cost in record["costs"].items()}
+        | record["training"]
+        | {name: record[name] for name in ("n_users", "model_file") if name in record}
         for run, record in records.items()
     ]
     return pd.DataFrame(rows) if rows else pd.DataFrame(columns=Run._fields)
@@ -35,6 +38,21 @@ def users_frame(records: Records) -> pd.DataFrame:
     if not by_run:
         return pd.DataFrame(columns=[*Run._fields, "user_id", "activity"])
     return pd.concat(by_run, names=Run._fields).reset_index()
+
+
+def lists_frame(records: Records) -> pd.DataFrame:
+    """A row for each place of each test user's list, in each of the `records`."""
+    by_run = {}
+    for run, record in records.items():
+        items = record["lists"]["items"].numpy()
+        users, places = items.nonzero()
+        columns = {
+            "user_id": record["users"].take(users),
+            "rank": places + 1,
+            "item_id": record["lists"]["ids"].take(items[users, places]),
+        }
+        by_run[tuple(run)] = pa.table(columns).to_pandas()
+    return pd.concat(by_run, names=Run._fields).reset_index(list(Run._fields))
 
 
 def sensitivity_frame(outcome: Outcome) -> pd.DataFrame:

@@ -18,7 +18,7 @@ _USUAL_WIDTH = 5.0
 _CHARACTER_WIDTHS = {
     **dict.fromkeys(string.ascii_uppercase + "=±%#&", 7.6),
     **dict.fromkeys("MWmw@", 10.2),
-    **dict.fromkeys(" .,:()il†", 3.4),
+    **dict.fromkeys(" .,:()il†‡", 3.4),
 }
 _UNBROKEN_LETTERS = 7
 _LINES_A_PAGE = 32
@@ -32,6 +32,7 @@ _GREEK = (
 _SYMBOLS = {
     "±": r"$\pm$",
     "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
     **{
         chr(code): f"$\\{name}$"
         for code, name in enumerate(_GREEK.split(), ord("α"))
@@ -68,20 +69,38 @@ def _floats(table: Table) -> Iterator[str]:
                 " & ".join(_cell(row[column.number], column) for column in columns) + r" \\"
                 for row in (header, *rows)
             ]
-            lines = [
-                r"\begin{table*}\centering",
-                rf"\caption{{{_typeset(title)}}}\smallskip",
-                r"\footnotesize\setlength{\tabcolsep}{3pt}",
-                rf"\begin{{tabular}}{{{formats}}}\hline",
-                rf"{head} \hline",
-                *body,
-                r"\hline\end{tabular}\par\smallskip",
-                rf"\parbox{{\linewidth}}{{\scriptsize\raggedright {_typeset(table.note)}}}",
-                r"\end{table*}",
-                "",
-            ]
-            yield "\n".join(lines)
+            yield _float(_typeset(title), formats, [head], body, table.note)
             title = f"{table.title} (continued)"
+
+
+def as_one_float(table: Table, groups: list[tuple[str, int]], label: str) -> str:
+    """The `table`, uncut, under a row that names each of the `groups` of so many columns."""
+    spans = [rf"\multicolumn{{{size}}}{{c}}{{{_typeset(name)}}}" for name, size in groups if size]
+    unbounded = _Column(0, math.inf, wraps=False)
+    head, *body = [
+        " & ".join(_cell(cell, unbounded) for cell in row) + r" \\"
+        for row in (map(Cell, table.header), *table.rows)
+    ]
+    caption = rf"{_typeset(table.title)}\label{{{label}}}"
+    formats = "l" + "r" * len(table.header[1:])
+    return _float(caption, formats, [" & ".join(["", *spans]) + r" \\", head], body, table.note)
+
+
+def _float(caption: str, formats: str, head: list[str], body: list[str], note: str) -> str:
+    lines = [
+        r"\begin{table*}\centering",
+        rf"\caption{{{caption}}}\smallskip",
+        r"\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabular}}{{{formats}}}\hline",
+        *head,
+        r"\hline",
+        *body,
+        r"\hline\end{tabular}\par\smallskip",
+        rf"\parbox{{\linewidth}}{{\scriptsize\raggedright {_typeset(note)}}}",
+        r"\end{table*}",
+        "",
+    ]
+    return "\n".join(lines)
 
 
 def _column(table: Table, number: int) -> _Column:

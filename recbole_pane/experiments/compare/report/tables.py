@@ -1,12 +1,14 @@
 """The tables that people read."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
 
 from recbole_pane.experiments.compare.outcome import Outcome
+from recbole_pane.experiments.compare.report.frames import results_frame
+from recbole_pane.experiments.compare.report.significance import LEVEL
 from recbole_pane.experiments.compare.report.statistics import (
     COSTS,
     by_activity,
@@ -14,15 +16,19 @@ from recbole_pane.experiments.compare.report.statistics import (
 )
 from recbole_pane.settings.layers import usual_k
 
-_LEVEL = 0.05
+# Among fewer users than this, the best mean says too little to be made bold.
+_FEWEST_USERS = 30
 _HEADINGS = {
     "train_seconds": "training (s)",
     "test_seconds": "test (s)",
     "memory_mb": "peak memory (MB)",
 }
+_MARKS_NOTE = (
+    f"The best is bold, given {_FEWEST_USERS} users or more. † marks a difference from the first "
+    f"model at the {LEVEL} level, and ‡ a model that reached its last epoch before it stopped."
+)
 _MEANS_NOTE = (
-    "Mean ± standard deviation over the runs, of which identical ones count once; the best is "
-    f"bold. A dagger marks a model that beats the best other one at the {_LEVEL} level."
+    f"Mean ± standard deviation over the runs, of which identical ones count once. {_MARKS_NOTE}"
 )
 _GROUP_NOTES = {
     "known": "Test users with training rows.",
@@ -32,9 +38,14 @@ _COSTS_NOTE = (
     "Training includes validation and any refit. Memory is the whole process's, or the tensors' "
     "on a GPU."
 )
+_TRAINING_NOTE = (
+    "The range over the runs. A run at its cap reached its last epoch before its stopping rule "
+    "ended it, and might gain from more. γ is the weight of likely dislikes in the ranking."
+)
 _TESTS_NOTE = (
-    "One-sided paired t-tests over users, each averaged over the runs; over folds or seeds for a "
-    "metric with no value for a user. Holm's correction covers all the models within each metric."
+    "Each model less the first, with a two-sided t-test whose variance counts both the users and "
+    "the seeds or folds. A trained model that ran once has no test: give --seeds 2 or more. "
+    "Holm's correction covers the models within each metric."
 )
 
 
@@ -56,33 +67,91 @@ def build_tables(
     outcome: Outcome, summary: pd.DataFrame, groups: Mapping[str, pd.DataFrame]
 ) -> list[Table]:
     """The tables of an `outcome`, from its `summary` and those of its `groups` of users."""
+    if summary.empty:
+        return []
+    places = outcome.config["metric_decimal_place"]
     is_cost = summary["metric"].isin(COSTS)
-    main = [_means(summary[~is_cost], 4, "Test results", _MEANS_NOTE)]
-    for name, group in groups.items():
-        note = f"{_GROUP_NOTES[name]} {_MEANS_NOTE}"
-        main.append(_means(group, 4, f"{name.capitalize()} users", note))
-    tables = [
-        *(replace(table, is_main=True) for table in main),
-        _tests(summary[~is_cost]),
+    titled = {"Test results": (summary[~is_cost], "")}
+    titled |= {
+        f"{name.capitalize()} users": (each, _GROUP_NOTES[name]) for name, each in groups.items()
+    }
+    tables = []
+    for title, (figures, about) in titled.items():
+        note = f"{about} {_count_of_users(figures)} {_MEANS_NOTE}".lstrip()
+        table = _means(figures, places, title, note, _capped(outcome))
+        tables.append(replace(table, is_main=True))
+    tables += [
+        _tests(summary[~is_cost], places),
+        _training(outcome),
         _means(summary[is_cost], 2, "Time and memory", _COSTS_NOTE),
-        _activity(outcome),
+        _activity(outcome, places),
     ]
     return [
-        replace(table, note=f"{table.note} {outcome.note}")
+        replace(table, note=f"{table.note} {outcome.protocol} {outcome.note}")
         for table in tables
-        if table is not None and table.rows
+        if table.rows
     ]
 
 
-def _means(summary: pd.DataFrame, places: int, title: str, note: str) -> Table:
-    rows = {model: [Cell(model)] for model in summary["model"]}
+def headline_table(outcome: Outcome, summary: pd.DataFrame) -> Table:
+    """The few means that stand for the `outcome`'s data set in the table of all data sets."""
+    k = usual_k(outcome.config["topk"])
+    figures = summary[summary["metric"].isin([f"recall@{k}", f"ndcg@{k}"])]
+    if figures.empty:
+        figures = summary[summary["metric"] == outcome.config["valid_metric"].lower()]
+    note = f"{_count_of_users(figures)} {outcome.protocol} {outcome.note}"
+    places = outcome.config["metric_decimal_place"]
+    return _means(figures.assign(std=None), places, outcome.dataset, note, _capped(outcome))
+
+
+def combined_table(headlines: list[Table]) -> Table:
+    """Models by data sets, from each one's `headline_table`."""
+    labels = dict.fromkeys(row[0].text.removesuffix("‡") for each in headlines for row in each.rows)
+    rows = {label: [Cell(label)] for label in labels}
+    for table in headlines:
+        cells = {}
+        for name, *figures in table.rows:
+            # A model may reach its cap on one data set alone.
+            mark = "‡" * name.text.endswith("‡")
+            cells[name.text.removesuffix("‡")] = [
+                cell._replace(text=cell.text + mark) for cell in figures
+            ]
+        for label, row in rows.items():
+            row += cells.get(label, [Cell("n/a")] * len(table.header[1:]))
+    header = ["model", *(metric for table in headlines for metric in table.header[1:])]
+    notes = " ".join(f"{table.title}: {table.note}" for table in headlines)
+    note = f"Means over the runs. {_MARKS_NOTE} {notes}"
+    return Table("Test results", note, header, list(rows.values()))
+
+
+def _capped(outcome: Outcome) -> set[str]:
+    return {run.model for run, record in outcome.records.items() if record["training"]["at_cap"]}
+
+
+def _count_of_users(summary: pd.DataFrame) -> str:
+    counts = summary["users"]
+    by_metric = ", by metric" if counts.nunique() > 1 else ""
+    return f"Users: {_span(counts)}{by_metric}."
+
+
+def _span(values: pd.Series) -> str:
+    values = values.dropna()
+    ends = dict.fromkeys(f"{end:,.7g}" for end in (values.min(), values.max()))
+    return " to ".join(ends) if len(values) else "n/a"
+
+
+def _means(
+    summary: pd.DataFrame, places: int, title: str, note: str, capped: Collection[str] = ()
+) -> Table:
+    rows = {model: [Cell(model + "‡" * (model in capped))] for model in summary["model"]}
     header = ["model"]
     for metric, column in summary.groupby("metric", sort=False):
         header.append(_HEADINGS.get(str(metric), str(metric)))
         means = column["mean"]
         best = means.min() if is_smaller_better(str(metric)) else means.max()
         for _, row in column.iterrows():
-            rows[row["model"]].append(Cell(_mean_text(row, places), row["mean"] == best))
+            is_best = row["mean"] == best and row["users"] >= _FEWEST_USERS
+            rows[row["model"]].append(Cell(_mean_text(row, places), is_best))
     return Table(title, note, header, list(rows.values()))
 
 
@@ -92,32 +161,46 @@ def _mean_text(row: pd.Series, places: int) -> str:
     text = f"{row['mean']:.{places}f}"
     if pd.notna(row["std"]):
         text += f" ± {row['std']:.{places}f}"
-    if row["p_holm"] < _LEVEL:
+    if row["p"] < LEVEL:
         text += "†"
     return text
 
 
-def _tests(summary: pd.DataFrame) -> Table:
+def _tests(summary: pd.DataFrame, places: int) -> Table:
     rows = []
-    for metric, tested in summary.dropna(subset="against").groupby("metric", sort=False):
-        ranked = tested.sort_values("mean", ascending=is_smaller_better(str(metric)), kind="stable")
-        best = ranked.iloc[0]
-        p_values = ["n/a" if pd.isna(p) else f"{p:.2g}" for p in (best["p"], best["p_holm"])]
-        rows.append(
-            [Cell(str(text)) for text in (metric, best["model"], best["against"], *p_values)]
-        )
-    return Table("Paired tests", _TESTS_NOTE, ["metric", "best", "against", "p", "p (Holm)"], rows)
+    for _, row in summary.dropna(subset="difference").iterrows():
+        test = ["n/a"] * 3
+        if pd.notna(row["p"]):
+            interval = f"{row['low']:+.{places}f} to {row['high']:+.{places}f}"
+            test = [interval, f"{row['p']:.2g}", f"{row['p_holm']:.2g}"]
+        texts = row["model"], row["metric"], f"{row['difference']:+.{places}f}", *test
+        rows.append(list(map(Cell, texts)))
+    header = ["model", "metric", "difference", "95% interval", "p", "p (Holm)"]
+    return Table(f"Paired tests against {summary['model'].iloc[0]}", _TESTS_NOTE, header, rows)
 
 
-def _activity(outcome: Outcome) -> Table | None:
+def _training(outcome: Outcome) -> Table:
+    rows = []
+    for model, runs in results_frame(outcome.records).groupby("model", sort=False):
+        if runs[["best_epoch", "gamma"]].notna().any(axis=None):
+            at_cap = f"{runs['at_cap'].eq(True).sum()} of {len(runs)}"
+            gammas = runs["gamma"].astype(float).round(2)
+            texts = str(model), _span(runs["best_epoch"]), at_cap, _span(gammas)
+            rows.append(list(map(Cell, texts)))
+    return Table("Training", _TRAINING_NOTE, ["model", "best epoch", "runs at the cap", "γ"], rows)
+
+
+def _activity(outcome: Outcome, places: int) -> Table:
     metric = f"ndcg@{usual_k(outcome.config['topk'])}"
     means = by_activity(outcome.records, metric)
-    if means is None:
-        return None
     best = means.max()
     rows = []
     for model, values in means.iterrows():
-        cells = [Cell(f"{value:.4f}", value == best[group]) for group, value in values.items()]
+        cells = [
+            Cell(f"{value:.{places}f}", value == best[group] and group[1] >= _FEWEST_USERS)
+            for group, value in values.items()
+        ]
         rows.append([Cell(str(model)), *cells])
-    note = f"{metric} for quartiles of the users with training ratings, by their number."
-    return Table("By user activity", note, ["model", *means.columns], rows)
+    counts = ", ".join(f"{n_users:,}" for _, n_users in means.columns)
+    note = f"{metric} for quartiles of the users with training ratings. Users: {counts}."
+    return Table("By user activity", note, ["model", *(name for name, _ in means.columns)], rows)

@@ -1,0 +1,1 @@
+"""RecBole's sequential, context and knowledge models, on a general recommender's split."""
