@@ -62,6 +62,16 @@ def test_rows_without_times_are_the_latest(stars):
     assert data.events.times[is_new].min() > data.events.times[~is_new].max()
 
 
+def test_a_large_night_without_times_still_sets_the_trend(stars):
+    model = recbole_pane.fit(stars, model="RecentPop", half_life=0.002, eval_step=0)
+    night = pd.DataFrame({"user_id": [f"n{user}" for user in range(400)], "item_id": "novel"})
+    timed, untimed = (
+        model.update(table.assign(rating=5)).recommend("u1", k=1)["score"][0]
+        for table in (night.assign(timestamp=START + 10**7 + night.index), night)
+    )
+    assert untimed == pytest.approx(timed, rel=0.1)
+
+
 def test_an_empty_day_and_a_repeated_deletion_succeed(stars, said):
     quick(stars, "m.npz")
     stars[:0].to_csv("empty.csv", index=False)

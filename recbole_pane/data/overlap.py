@@ -13,9 +13,11 @@ from recbole_pane.data.signs import DISLIKE
 from recbole_pane.data.times import NO_TIME
 from recbole_pane.nn.sparse.pattern import contains
 
-# Times are compared to the millisecond. Untimed events are stamped a nanosecond after all others,
-# so a second sending of them meets the first.
+# Times are compared to the millisecond. Untimed events are stamped within a few nanoseconds after
+# all others, so a second sending of them meets the first.
 _SAME_MOMENT = 10**6
+_STAMPS = 100
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def with_newer(stored: Interactions, new: Interactions, latest: int | None) -> Interactions:
@@ -49,11 +51,18 @@ def with_newer(stored: Interactions, new: Interactions, latest: int | None) -> I
 
 
 def _stamped(new: Interactions, latest: int | None) -> tuple[Interactions, Tensor]:
-    """`new` with the latest time for each event that has none, and which those are."""
+    """`new` with a latest time for each event that has none, and which those are."""
     assert new.times is not None
     is_untimed = new.times == NO_TIME
     known = new.times.cpu().numpy().max(initial=NO_TIME if latest is None else latest)
-    return replace(new, times=new.times.masked_fill(is_untimed, int(known) + 1)), is_untimed
+    # Each user's are spread evenly, in their order. Were all to tie, none would count as recent.
+    users = new.users[is_untimed]
+    first = torch.searchsorted(users, users)
+    sizes = torch.searchsorted(users, users, right=True) - first
+    places = torch.arange(len(users), device=users.device) - first
+    shares = (places + (users.double() * _GOLDEN_RATIO).frac()) / sizes
+    stamps = int(known) + 1 + (shares * _STAMPS).long()
+    return replace(new, times=new.times.masked_scatter(is_untimed, stamps)), is_untimed
 
 
 def _is_among(events: Interactions, others: Interactions) -> Tensor:
