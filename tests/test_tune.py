@@ -234,8 +234,9 @@ def test_a_class_has_its_own_space_or_its_nearest_parents(toy, monkeypatch):
 
 
 def test_a_model_with_no_space_and_no_learning_rate_is_refused(toy, monkeypatch):
-    job = with_class(monkeypatch, toy, type("Counter", (), {}), like="Pop")
-    assert job.config()["MODEL_TYPE"] == ModelType.TRADITIONAL
+    job = with_class(
+        monkeypatch, toy, type("Counter", (), {"type": ModelType.TRADITIONAL}), like="Pop"
+    )
     with pytest.raises(PaneError, match="no search space"):
         default_space(job)
 
