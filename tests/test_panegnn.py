@@ -91,6 +91,7 @@ def reference_loss(model, weights, rows, batch, unrated, groups):
         {"train_batch_size": 200},
         {"disinterest_loss": "logistic", "dense_size": None},
         {"recipe": "paper"},
+        {"recipe": "paper", "train_batch_size": 50},
         {"recipe": "paper", "disinterest_loss": "logistic"},
         {"disinterest_loss": "bpr"},
     ],
@@ -218,3 +219,19 @@ def test_with_no_dislikes_the_disinterest_branch_is_not_built(ratings, tmp_path)
     model = trained(settings, dataset="log", epochs=2)[0].model
     assert {name.split(".")[0] for name in model.state_dict()} == {"interest"}
     assert model.scorer.users.disinterest is None
+
+
+@pytest.mark.parametrize("rate", [0.5, 0.1])
+def test_the_encoder_gives_a_batchs_nodes_what_it_gives_the_whole_graph(toy, rate):
+    model = prepare(toy, "SiReN", dropout_prob=rate, precision="float32")[0].model
+    nodes = torch.tensor([3, 7, 3, 100, 0])
+    results = []
+    for encode in (
+        lambda: model.interest(model.likes)[nodes],
+        lambda: model.interest(model.likes, nodes),
+    ):
+        torch.manual_seed(1)
+        rows = encode()
+        results.append([rows, *torch.autograd.grad(rows.square().sum(), model.parameters())])
+    for whole, narrowed in zip(*results, strict=True):
+        assert_close(narrowed, whole, 1e-4)

@@ -50,9 +50,9 @@ class SiReN(EmbeddingModel):
         self.unrated = unrated_sampler(rows, self.n_users, self.n_items)
         table = xavier_table(self.n_users + self.n_items, settings.embedding_size)
         dense_table = xavier_table(*table.shape)
-        is_reduced = reduces_layers(settings.precision, self.device)
+        self.is_reduced = reduces_layers(settings.precision, self.device)
         self.interest = InterestEncoder(
-            table, dense_table, settings.n_layers, settings.dropout_prob, is_reduced
+            table, dense_table, settings.n_layers, settings.dropout_prob, self.is_reduced
         )
 
     def embed(self) -> Tensor:
@@ -69,5 +69,7 @@ class SiReN(EmbeddingModel):
         pairs = RatedPairs.one_a_row(users, items, disliked, self.n_items)
         factors = torch.where(disliked, self.settings.feedback_factor, 1.0)
         unrated = pairs.paired_with(drawn[own])
-        loss, norms = feedback_bpr(self.embed(), pairs, unrated, factors, rated_first=True)
+        nodes, pairs = pairs.narrowed(self.n_users)
+        interest = self.interest(self.likes.reduced if self.is_reduced else self.likes, nodes)
+        loss, norms = feedback_bpr(interest, pairs, unrated, factors, rated_first=True)
         return shard.count * (loss + self.settings.reg_weight * norms)

@@ -8,14 +8,31 @@ from torch.nn import functional
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Ordinary dropout. A CPU draws random numbers one by one, so a draw serves several cells."""
+    """Ordinary dropout."""
     if not training or rate == 0 or x.is_cuda:
         return functional.dropout(x, rate, training)
-    bits, piece = (8, torch.int8) if (rate * 2**8).is_integer() else (16, torch.int16)
-    words = torch.empty(-(-x.numel() * bits // 64), dtype=torch.int64).random_(-(2**63), None)
-    draws = words.view(piece)[: x.numel()].view(x.shape)
-    kept = (draws >= min(round(rate * 2**bits), 2**bits - 1) - 2 ** (bits - 1)).view(torch.uint8)
-    return x * kept.to(x.dtype).mul_(1 / (1 - rate))
+    return x * _dropout_factors(_draws(x.shape, rate, x.device), rate, x.dtype)
+
+
+def dropout_of_rows(x: Tensor, rate: float, rows: Tensor, n_rows: int) -> Tensor:
+    """These `rows` of the dropout of a table of `n_rows`, where `x` is those rows alone."""
+    if rate == 0:
+        return x
+    draws = _draws(torch.Size([n_rows, x.shape[1]]), rate, x.device).index_select(0, rows)
+    return x * _dropout_factors(draws, rate, x.dtype)
+
+
+def _draws(shape: torch.Size, rate: float, device: torch.device) -> Tensor:
+    """A CPU draws random numbers one by one, so a draw serves several cells."""
+    piece = torch.int8 if (rate * 2**8).is_integer() else torch.int16
+    words = torch.empty(-(-shape.numel() * piece.itemsize // 8), dtype=torch.int64, device=device)
+    return words.random_(-(2**63), None).view(piece)[: shape.numel()].view(shape)
+
+
+def _dropout_factors(draws: Tensor, rate: float, dtype: torch.dtype) -> Tensor:
+    n_values = 2 ** (8 * draws.itemsize)
+    kept = draws.ge_(min(round(rate * n_values), n_values - 1) - n_values // 2)
+    return kept.to(dtype).mul_(1 / (1 - rate))
 
 
 def unit(x: Tensor) -> Tensor:

@@ -51,9 +51,10 @@ def contrast_views(
 ) -> Tensor:
     """The mean InfoNCE between two views of each group of nodes, summed over the groups."""
     total = view.new_zeros(())
-    for nodes in groups:
-        own = torch.arange(len(nodes), device=nodes.device)
-        anchors = division.rows_at(view, nodes)
-        keys = division.rows_at(other, nodes)
-        total = total + info_nce(anchors, keys, own, temperature, dtype=dtype) / max(1, len(nodes))
+    # Each gather has a gradient of the whole table's size, so one serves all the groups.
+    sizes = [len(nodes) for nodes in groups]
+    gathered = (division.rows_at(each, torch.cat(groups)).split(sizes) for each in (view, other))
+    for anchors, keys in zip(*gathered, strict=True):
+        own = torch.arange(len(keys), device=keys.device)
+        total = total + info_nce(anchors, keys, own, temperature, dtype=dtype) / max(1, len(keys))
     return total / division.shard.count if division.is_divided else total

@@ -1,6 +1,6 @@
 """PANE-GNN's losses over rated pairs. Each takes the embeddings of all nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,13 @@ class RatedPairs:
         """The rows' embeddings, and the items'."""
         users, items = nodes.split([len(nodes) - self.graph.n_items, self.graph.n_items])
         return users if self.row_users is None else users.index_select(0, self.row_users), items
+
+    def narrowed(self, n_users: int) -> tuple[Tensor | None, "RatedPairs"]:
+        """The nodes that a batch's losses read, and the pairs over a table of those alone."""
+        if self.row_users is None or len(self.row_users) >= n_users:
+            return None, self
+        items = torch.arange(n_users, n_users + self.graph.n_items, device=self.row_users.device)
+        return torch.cat([self.row_users, items]), replace(self, row_users=None)
 
     def paired_with(self, items: Tensor) -> Graph:
         """Each rating's row, joined to every item in that rating's row of `items`."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from recbole_pane.nn.layers import dropout
+from recbole_pane.nn.layers import dropout, dropout_of_rows
 from recbole_pane.nn.sparse.graph import Adjacency
 
 
@@ -44,17 +44,25 @@ class InterestEncoder(nn.Module):
         self.mlp[-1].get_parameter("weight").mul_(0.1)
         self.mlp[-1].get_parameter("bias").zero_()
 
-    def forward(self, likes: Adjacency) -> Tensor:
+    def forward(self, likes: Adjacency, nodes: Tensor | None = None) -> Tensor:
+        """Z, or only its rows for `nodes`, which spares the dense layers the others."""
         propagated = likes.propagate(self.table, self.n_layers)
         dense: Tensor = self.table if self.dense_table is None else self.dense_table
+        if nodes is not None:
+            propagated = propagated.index_select(0, nodes)
+            dense = dense.index_select(0, nodes)
         with torch.autocast("cpu", torch.bfloat16, enabled=self._is_reduced and self.training):
             for layer in self.mlp:
-                dense = self._dropout(layer(dense).relu_())
-            first, second = (self._dropout(self.attention(z).tanh_()) for z in (propagated, dense))
+                dense = self._dropout(layer(dense).relu_(), nodes)
+            first, second = (
+                self._dropout(self.attention(z).tanh_(), nodes) for z in (propagated, dense)
+            )
             # A softmax over two values is the sigmoid of their difference.
             share = torch.sigmoid(self.query(first - second).to(propagated.dtype))
         dense = dense.to(propagated.dtype)
         return torch.addcmul(dense, share, propagated - dense)
 
-    def _dropout(self, x: Tensor) -> Tensor:
-        return dropout(x, self.dropout_rate, self.training)
+    def _dropout(self, x: Tensor, nodes: Tensor | None) -> Tensor:
+        if nodes is None or not self.training:
+            return dropout(x, self.dropout_rate, self.training)
+        return dropout_of_rows(x, self.dropout_rate, nodes, len(self.table))
