@@ -14,9 +14,16 @@ from pathlib import Path
 
 import psutil
 from common import in_new_process
-from large import write_dataset
 
 SETTINGS = {"epochs": 3, "valid_users": 5000, "state": "ERROR", "show_progress": False}
+
+
+def write_dataset(folder, shape):
+    from generator import generate
+
+    import recbole_pane
+
+    recbole_pane.import_ratings(generate(*shape), "made", folder)
 
 
 def free_port():

@@ -338,7 +338,7 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
         Run("A", 1, 1): record(0.7, [0.5, 0.7, 0.0, 0.2], activity),
         Run("B", 1, 1): record(0.6, [0.3, 0.1, 0.4, 0.4], activity),
     }
-    config = new_job("Pop", "toy", None, toy).config()
+    config = new_job("Pop", "toy", None, toy).effective
     settings = {run: {} for run in records}
     tuning = {"A": "none", "B": "none"}
     write_report(Path("out"), Outcome("toy", config, {}, records, {}, settings, tuning))
@@ -352,7 +352,7 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
 
 def test_a_test_part_of_new_users_alone_is_reported(toy, no_plots):
     records = {Run(model, 1, 1): record(0.7, [0.5, 0.7], [0, 0]) for model in "AB"}
-    config = new_job("Pop", "toy", None, toy).config()
+    config = new_job("Pop", "toy", None, toy).effective
     settings = {run: {} for run in records}
     tuning = dict.fromkeys("AB", "none")
     report = write_report(Path("out"), Outcome("toy", config, {}, records, {}, settings, tuning))

@@ -15,6 +15,7 @@ import torch
 from recbole.data.dataset import Dataset
 
 from recbole_pane.experiments.job import Job
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.settings.shipped import ROOT
 
@@ -51,12 +52,9 @@ def data_identity(parts: Sequence[Dataset]) -> str:
 
 
 def _describe_part(part: Dataset) -> Iterator[object]:
-    rows = getattr(part, "rows", None)
-    if rows is not None:
-        yield rows.fingerprint()
-        for name in ("times", "weights"):
-            column = getattr(rows, name, None)
-            yield None if column is None else _column_digest(column)
+    if isinstance(part, SignedDataset):
+        for name, column in part.data.events.columns().items():
+            yield name, _column_digest(column)
     side = getattr(part, "side_data", None)
     if side is not None:
         yield side.fingerprint()

@@ -11,6 +11,7 @@ from recbole.data.dataset import Dataset
 from recbole.trainer import Trainer
 from recbole.utils.argument_list import dataset_arguments
 
+from recbole_pane.experiments.job_settings import JobSettings
 from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.training.config import build_config, usable_settings
@@ -60,12 +61,17 @@ class Job:
         return replace(self, settings={**self.settings, **settings})
 
     def config(self) -> Config:
-        quiet = {"log_tensorboard": False} if "log_tensorboard" in self.known else {}
-        shared = {name: value for name, value in self.shared.items() if name in self.known}
+        quiet = {"log_tensorboard": False} if "log_tensorboard" in self.usable else {}
+        shared = {name: value for name, value in self.shared.items() if name in self.usable}
         return build_config(self.model, self.dataset, None, shared | self.settings | quiet)
 
     @cached_property
-    def known(self) -> frozenset[str]:
+    def effective(self) -> JobSettings:
+        """With every default in its place."""
+        return JobSettings.read(self.config())
+
+    @cached_property
+    def usable(self) -> frozenset[str]:
         """The settings that would have an effect."""
         return usable_settings(self.model, self.shared | self.settings)
 

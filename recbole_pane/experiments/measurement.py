@@ -36,7 +36,7 @@ _BINS = 40
 _ALL_PLACES = 15
 
 
-class _Check(NamedTuple):
+class _Validation(NamedTuple):
     epoch: int
     seconds: float
     score: float
@@ -48,20 +48,20 @@ def measure_run(
     """Train and test once. `keep` may ask the record to hold "lists" and "models"."""
     if threads:
         torch.set_num_threads(threads)
-    checks: list[_Check] = []
-    with _peak_memory(job.config()["device"]) as peak, TemporaryDirectory() as scratch:
+    validations: list[_Validation] = []
+    with _peak_memory(job.effective.device) as peak, TemporaryDirectory() as scratch:
         start = time.perf_counter()
         trainer, loaders = job.trainer(parts)
         model_file = Path(scratch, "model.npz")
         trainer.saved_model_file = str(model_file)
 
-        def on_check(epoch: int, score: float) -> None:
-            checks.append(_Check(epoch + 1, time.perf_counter() - start, score))
+        def on_validation(epoch: int, score: float) -> None:
+            validations.append(_Validation(epoch + 1, time.perf_counter() - start, score))
 
         def fit() -> dict[str, float] | None:
             saved = "models" in keep or not isinstance(trainer, PaneTrainer)
             return trainer.fit(
-                loaders.train, loaders.valid, verbose=False, saved=saved, callback_fn=on_check
+                loaders.train, loaders.valid, verbose=False, saved=saved, callback_fn=on_validation
             )[1]
 
         control = BiasFiltered(trainer, parts[0]) if job.controls.bias_filter else None
@@ -78,12 +78,12 @@ def measure_run(
     record = {
         "test": result,
         "valid": valid_result,
-        "curve": [[each.seconds, each.score] for each in checks],
+        "curve": [[each.seconds, each.score] for each in validations],
     }
     record["costs"] = seconds | {"memory_mb": peak[0] / 1e6}
-    record["training"] = _training(trainer, hooks_of(evaluator.model), checks)
+    record["training"] = _training(trainer, hooks_of(evaluator.model), validations)
     # RecBole counts the model that lists at random among those that are not trained.
-    is_solved = trainer.model.type == ModelType.TRADITIONAL and trainer.config["model"] != "Random"
+    is_solved = trainer.model.type == ModelType.TRADITIONAL and job.effective.model != "Random"
     record["depends_on_seed"] = not is_solved
     record["n_users"] = len(parts[2].inter_feat[parts[2].uid_field].unique())
     if result and isinstance(loaders.test, RankingLoader):
@@ -102,17 +102,19 @@ def _unrounded_evaluator(trainer: Trainer, model: nn.Module) -> EvaluatingTraine
     return evaluator
 
 
-def _training(trainer: Trainer, hooks: Hooks, checks: list[_Check]) -> dict[str, float | None]:
+def _training(
+    trainer: Trainer, hooks: Hooks, validations: list[_Validation]
+) -> dict[str, float | None]:
     """The chosen epoch, whether `epochs` ended the run before its stopping rule did, and γ."""
     gamma = hooks.rule.gamma if _has_calibrated_filter(hooks) else None
-    if trainer.model.type == ModelType.TRADITIONAL or not checks:
+    if trainer.model.type == ModelType.TRADITIONAL or not validations:
         return {"best_epoch": None, "at_cap": None, "gamma": gamma}
     if isinstance(trainer, PaneTrainer):
         best_epoch = trainer.progress.best_epochs
     else:
         sign = 1 if trainer.valid_metric_bigger else -1
-        best_epoch = max(reversed(checks), key=lambda check: sign * check.score).epoch
-    at_cap = checks[-1].epoch + trainer.eval_step > trainer.epochs
+        best_epoch = max(reversed(validations), key=lambda each: sign * each.score).epoch
+    at_cap = validations[-1].epoch + trainer.eval_step > trainer.epochs
     return {"best_epoch": best_epoch, "at_cap": at_cap, "gamma": gamma}
 
 

@@ -76,11 +76,11 @@ class SignedDataset(RatingFiles):
     @property
     def training_rows(self) -> Interactions:
         """What the model learns from: the likes, and the other rows that its class asks for."""
-        return self.rows.for_training(self.needs.sign_aware, self.needs.uses_seen)
+        return self.rows.for_training(self.traits.sign_aware, self.traits.uses_seen)
 
     def counter(self, field: str) -> Counter[int]:
         """Of a part's likes, so that popularity means the same whatever a model trains on."""
-        if self.needs.sign_aware and DISLIKED_FIELD in self.inter_feat:
+        if self.traits.sign_aware and DISLIKED_FIELD in self.inter_feat:
             likes = self.rows.likes
             columns = {self.uid_field: likes.users, self.iid_field: likes.items}
             if field in columns:
@@ -196,7 +196,7 @@ class SignedDataset(RatingFiles):
     def _choose_thresholds(self, is_train: Tensor) -> Thresholds | None:
         if not is_train.any():
             raise PaneError("The training part is empty.")
-        if self.needs.predicts_ratings or not self._needs_ratings:
+        if self.traits.predicts_ratings or not self._needs_ratings:
             return None
         protocol = self.protocol
         ratings = self.inter_feat[self.rating_field].numpy()[is_train.numpy()]
@@ -253,10 +253,10 @@ class SignedDataset(RatingFiles):
 
     def _kept(self, part: int, table: Interaction, rows: Interactions) -> Interaction:
         """Of a `table` of `rows`, only what is trained on, or is ground truth."""
-        learns_signs = self.needs.sign_aware and part == TRAIN
+        learns_signs = self.traits.sign_aware and part == TRAIN
         if learns_signs:
             table[DISLIKED_FIELD] = rows.signs == DISLIKE
-        keep = rows.is_training_row(learns_signs, self.needs.uses_seen and part == TRAIN)
+        keep = rows.is_training_row(learns_signs, self.traits.uses_seen and part == TRAIN)
         return table if keep.all() else _take(table, keep.nonzero()[:, 0])
 
     def data_with(self, valid: "SignedDataset") -> Dataset:
@@ -311,7 +311,7 @@ class SignedDataset(RatingFiles):
     def describe_protocol(self) -> str:
         """What counts as a hit, for the log and for a comparison's tables."""
         protocol = self.protocol
-        if self.needs.predicts_ratings:
+        if self.traits.predicts_ratings:
             return "Protocol: rating prediction on the raw scale."
         unmasked = " No item is masked." if protocol.repeatable else ""
         if not protocol.signed:
@@ -323,9 +323,9 @@ class SignedDataset(RatingFiles):
     def describe(self, parts: list[Self]) -> list[str]:
         """The protocol in force, what the model learns from, and each part's counts."""
         lines = [self.describe_protocol()]
-        if self.protocol.signed and not self.needs.predicts_ratings:
+        if self.protocol.signed and not self.traits.predicts_ratings:
             learnt = (
-                "likes and dislikes" if self.needs.sign_aware else "likes: it is not sign_aware"
+                "likes and dislikes" if self.traits.sign_aware else "likes: it is not sign_aware"
             )
             lines.append(f"The model trains on the {learnt}.")
         for name, part in zip(("train", "valid", "test"), parts, strict=True):

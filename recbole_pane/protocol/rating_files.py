@@ -24,8 +24,8 @@ from recbole_pane.data.splits import (
 from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
 from recbole_pane.protocol.columnar import ColumnarDataset
-from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.schema import ProtocolSettings
+from recbole_pane.settings.traits import ModelTraits
 
 logger = getLogger(__name__)
 
@@ -35,20 +35,20 @@ class RatingFiles(ColumnarDataset):
 
     def __init__(self, config: Config) -> None:
         self.protocol = ProtocolSettings.read(config)
-        self.needs = Needs.of(config.model_class)
+        self.traits = ModelTraits.of(config.model_class)
         self.rating_field = config["RATING_FIELD"]
         self._is_log = False
         super().__init__(config)
 
     @property
     def _needs_ratings(self) -> bool:
-        return self.protocol.signed or self.needs.sign_aware or self.needs.predicts_ratings
+        return self.protocol.signed or self.traits.sign_aware or self.traits.predicts_ratings
 
     def _read(self, path: Path) -> pd.DataFrame:
         protocol = self.protocol
         required = [self.uid_field, self.iid_field]
         fits_a_log = protocol.dislike_threshold is None and protocol.like_threshold in (None, 1)
-        if self.needs.predicts_ratings or (self._needs_ratings and not fits_a_log):
+        if self.traits.predicts_ratings or (self._needs_ratings and not fits_a_log):
             required.append(self.rating_field)
         frame = read_interactions(
             path, self._fields(), required, asks_about_rating=self._needs_ratings

@@ -67,7 +67,7 @@ class PairLoader(Loader):
         if self._negatives:
             owners = rows.items if self.dataset.protocol.repeatable else rows.users
             columns[self._negatives.field] = self._unrated.draw(owners, 1)[:, 0]
-        if self.dataset.needs.sign_aware:
+        if self.dataset.traits.sign_aware:
             columns[DISLIKED_FIELD] = rows.signs == DISLIKE
         for batch in zip(*(column.split(self.step) for column in columns.values()), strict=True):
             yield Interaction(dict(zip(columns, batch, strict=True)))

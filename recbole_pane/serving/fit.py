@@ -21,7 +21,7 @@ from recbole_pane.serving.rating_predictor import RatingPredictor
 from recbole_pane.serving.recommender import Recommender
 from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, file_settings, merged_settings
-from recbole_pane.settings.needs import Needs
+from recbole_pane.settings.traits import ModelTraits
 from recbole_pane.system.host import host_preserved
 
 
@@ -95,7 +95,7 @@ def fit(
     layout = Layout.take_from(given)
     workers = Workers.take_from(given)
     config = fit_config(model, config_files, given)
-    predicts_ratings = Needs.of(config.model_class).predicts_ratings
+    predicts_ratings = ModelTraits.of(config.model_class).predicts_ratings
     if predicts_ratings and items is not None:
         raise PaneError(f"{config['model']} makes no lists, so it has no use for --items.")
     read = read_ratings(ratings, replace(layout, title=None))

@@ -11,8 +11,8 @@ from recbole.utils import InputType, ModelType
 
 from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import shipped_parent, stock_trainer
-from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
+from recbole_pane.settings.traits import ModelTraits
 
 # RecBole reads these, but gives them no default.
 _WITHOUT_DEFAULT = ("model", "dataset", "signed", "encoding", "tail_ratio")
@@ -81,7 +81,7 @@ def idle_settings(config: Config, is_command: bool) -> dict[str, str]:
         *_of_training(model, TrainingSettings.read(settings)),
     ]
     if protocol := ProtocolSettings.in_force(settings):
-        causes += _of_the_protocol(Needs.of(model), protocol, data)
+        causes += _of_the_protocol(ModelTraits.of(model), protocol, data)
     idle = {name: reason for holds, names, reason in causes if holds for name in names}
     if issubclass(model, Hooks):
         idle |= model.settings_class.read(settings).without_effect()
@@ -101,7 +101,9 @@ def _of_the_model(model: type) -> list[_Cause]:
 def _of_training(model: type, training: TrainingSettings) -> list[_Cause]:
     is_ours = issubclass(model, Hooks)
     has_our_trainer = is_ours or stock_trainer(model) in (Trainer, TraditionalTrainer)
-    has_our_batches = Needs.of(model).draws_batches_on_device and not training.samples_dynamically
+    has_our_batches = (
+        ModelTraits.of(model).draws_batches_on_device and not training.samples_dynamically
+    )
     is_pointwise = getattr(model, "input_type", None) == InputType.POINTWISE
     return [
         (is_ours, ("enable_amp",), "on this model, which chooses its own precision"),
@@ -119,7 +121,9 @@ def _of_training(model: type, training: TrainingSettings) -> list[_Cause]:
     ]
 
 
-def _of_the_protocol(needs: Needs, protocol: ProtocolSettings, data: DataSettings) -> list[_Cause]:
+def _of_the_protocol(
+    traits: ModelTraits, protocol: ProtocolSettings, data: DataSettings
+) -> list[_Cause]:
     filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval")
     on_ready_splits = "on the ready splits of benchmark_filename"
     is_split = protocol.benchmark_filename
@@ -130,6 +134,6 @@ def _of_the_protocol(needs: Needs, protocol: ProtocolSettings, data: DataSetting
         (is_split, (*filters, "rm_dup_inter"), on_ready_splits),
         (is_split and "mode" not in data.eval_args, ("eval_args",), on_ready_splits),
         (not protocol.signed, ("test_threshold",), "where every held-out rating is a hit"),
-        (not (protocol.signed or needs.sign_aware), _OF_SIGNS, "where every rating is a like"),
-        (needs.predicts_ratings, _OF_RANKING, "on a model that predicts ratings"),
+        (not (protocol.signed or traits.sign_aware), _OF_SIGNS, "where every rating is a like"),
+        (traits.predicts_ratings, _OF_RANKING, "on a model that predicts ratings"),
     ]

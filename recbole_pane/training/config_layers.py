@@ -33,8 +33,8 @@ from recbole_pane.settings.layers import (
     usual_k,
     with_signed_metrics,
 )
-from recbole_pane.settings.needs import Needs
 from recbole_pane.settings.parsing import parse_value
+from recbole_pane.settings.traits import ModelTraits
 from recbole_pane.system.machine import choose_device, supported_gpus
 from recbole_pane.training.accepted_settings import idle_settings, known_settings
 
@@ -122,7 +122,7 @@ def _follows_protocol(config: Config, is_command: bool) -> bool:
     eval_args = given.get("eval_args")
     is_labelled = isinstance(eval_args, dict) and "labeled" in str(eval_args.get("mode"))
     if issubclass(model, GeneralRecommender) and not is_labelled:
-        return is_command or bool(given.get("signed")) or Needs.of(model).sign_aware
+        return is_command or bool(given.get("signed")) or ModelTraits.of(model).sign_aware
     if given.get("signed"):
         raise PaneError("The signed protocol is for general recommenders that rank items.")
     return False
@@ -162,7 +162,7 @@ def as_parent(config: Config) -> Config:
 
 def _complete_metrics(config: Config) -> None:
     settings = config.final_config_dict
-    predicts_ratings = Needs.of(config.model_class).predicts_ratings
+    predicts_ratings = ModelTraits.of(config.model_class).predicts_ratings
     is_signed = settings.get("signed") and not predicts_ratings
     if is_signed:
         settings["metrics"] = with_signed_metrics(settings["metrics"])

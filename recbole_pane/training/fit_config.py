@@ -12,7 +12,7 @@ from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.registry import Model, model_class
 from recbole_pane.settings.checks import check_effect
 from recbole_pane.settings.config import ConfigFiles
-from recbole_pane.settings.needs import Needs
+from recbole_pane.settings.traits import ModelTraits
 from recbole_pane.training.config import build_config, recorded_model, recorded_settings
 
 _FIT_DEFAULTS = {"log_tensorboard": False}
@@ -36,7 +36,7 @@ def fit_config(model: Model, config_files: ConfigFiles, settings: Mapping[str, A
     """Refuses a model that could not serve, or bad settings, before a large file is read."""
     chosen = model_class(model)
     is_ranker = issubclass(chosen, ScoringModel) and chosen.ranks_by_scorer()
-    if not (is_ranker or Needs.of(chosen).predicts_ratings):
+    if not (is_ranker or ModelTraits.of(chosen).predicts_ratings):
         raise PaneError(
             f"{chosen.__name__} exports no scorer, so its file could not serve. fit takes the "
             "models of this package, and your own that keep their full_sort_predict."
@@ -45,7 +45,7 @@ def fit_config(model: Model, config_files: ConfigFiles, settings: Mapping[str, A
     config = build_config(chosen, "ratings", config_files, {**settings, "data_path": os.devnull})
     given = config.external_config_dict
     check_effect(given, config.internal_config_dict, _IDLE)
-    if is_ranker and not (config["signed"] or Needs.of(chosen).sign_aware):
+    if is_ranker and not (config["signed"] or ModelTraits.of(chosen).sign_aware):
         raise PaneError(f"With --signed=false, {chosen.__name__} would store dislikes as likes.")
     for name, value in (_FIT_DEFAULTS | (config["fit_defaults"] or {})).items():
         config[name] = given.get(name, value)

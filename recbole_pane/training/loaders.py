@@ -18,7 +18,7 @@ from recbole_pane.settings.schema import TrainingSettings
 
 def evaluation_loader(config: Config, part: SignedDataset) -> Loader:
     device = config["device"]
-    if part.needs.predicts_ratings:
+    if part.traits.predicts_ratings:
         return RatingLoader(part, device)
     phase = "valid" if part.part == VALID else "test"
     mode = config["eval_args"]["mode"][phase]
@@ -42,10 +42,10 @@ def training_loader(config: Config, train: SignedDataset) -> Any:
     if config["MODEL_TYPE"] == ModelType.TRADITIONAL:
         return WholePassLoader(train, device)
     if batch_size is None:
-        if not train.needs.trains_on_whole_passes:
+        if not train.traits.trains_on_whole_passes:
             raise PaneError(f"{config['model']} needs a train_batch_size.")
         return WholePassLoader(train, device)
-    if train.needs.draws_batches_on_device and not sampling["dynamic"]:
+    if train.traits.draws_batches_on_device and not sampling["dynamic"]:
         return PairLoader(train, device, batch_size, settings.shuffle, _negatives(config))
     sampler = None
     if sampling["distribution"] != "none":

@@ -58,15 +58,15 @@ class AdaptedJob(Job):
         return Job(model, self.dataset, defaults | self.shared | self.settings | fixed, {})
 
     @cached_property
-    def known(self) -> frozenset[str]:
-        return self._protocol.known | self._own.known
+    def usable(self) -> frozenset[str]:
+        return self._protocol.usable | self._own.usable
 
     def config(self) -> Config:
         """The protocol's settings, with the model's own."""
-        check_names(str(self.model), self.settings, self.known)
+        check_names(str(self.model), self.settings, self.usable)
         config = self._protocol.config()
         own = self._own.config()
-        for name in ("model", *(self._own.known - self._protocol.known)):
+        for name in ("model", *(self._own.usable - self._protocol.usable)):
             config[name] = own[name]
         config.model_class = own.model_class
         return config

@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
-from recbole.utils import EvaluatorType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.adapter.job import AdaptedJob
@@ -106,7 +105,7 @@ def compare(
         _check_can_keep(keep, entrants)
         study = Study(name, entrants, seeds, folds, trials)
         for each in (folder, place):
-            check_outputs(each, FILES, study.config, *file_list(config_files))
+            check_outputs(each, FILES, entrants[0].job.config(), *file_list(config_files))
         studies.append(study)
 
     reports = []
@@ -159,8 +158,7 @@ def _check_can_keep(keep: list[str], entrants: list[Entrant]) -> None:
             raise PaneError(
                 f"No model file would rank as {entrant.label} does here. Give --keep=lists."
             )
-        config = job.config()
-        has_lists = "signed" in config and config["eval_type"] == EvaluatorType.RANKING
+        has_lists = job.effective.has_our_protocol and job.effective.ranks_items
         if "lists" in keep and not has_lists:
             raise PaneError(
                 "Lists are kept only where a general recommender that ranks is among the models. "

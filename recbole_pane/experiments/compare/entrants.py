@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from recbole.config import Config
-from recbole.utils import EvaluatorType, ModelType
+from recbole.utils import ModelType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.adapter.job import AdaptedJob
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Controls, Job
+from recbole_pane.experiments.job_settings import JobSettings
 from recbole_pane.models.registry import Model, model_class
 from recbole_pane.settings.checks import check_names, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_settings
@@ -69,20 +69,20 @@ def read_entrants(
     for model, kind, (_, own) in zip(chosen, kinds, entries, strict=True):
         job_class = AdaptedJob if is_mixed and kind != ModelType.GENERAL else Job
         bare.append(job_class(model, dataset, from_files | settings, own))
-    known_to_any = frozenset().union(*(job.known for job in bare))
-    check_names("This comparison", [*from_files, *settings, *vary], known_to_any)
+    usable_by_any = frozenset().union(*(job.usable for job in bare))
+    check_names("This comparison", [*from_files, *settings, *vary], usable_by_any)
 
     for_some = {
         name: value
         for name, value in {**from_files, **settings}.items()
         # A size goes to every model that has one, so it favours none.
-        if name != "embedding_size" and not all(name in job.known for job in bare)
+        if name != "embedding_size" and not all(name in job.usable for job in bare)
     }
     entrants = []
     for (label, own), job, control in zip(entries, bare, controls, strict=True):
         _check_not_protocol(label, own)
-        shared = {name: value for name, value in settings.items() if name in job.known}
-        partly_shared = {name: value for name, value in for_some.items() if name in job.known}
+        shared = {name: value for name, value in settings.items() if name in job.usable}
+        partly_shared = {name: value for name, value in for_some.items() if name in job.usable}
         controlled = replace(job, shared=from_files, settings=shared | own, controls=control)
         _check_controls(label, controlled)
         entrant = Entrant(label, controlled, partly_shared | own)
@@ -93,7 +93,7 @@ def read_entrants(
         raise PaneError(
             "Give each model a label of its own, as in LABEL=MODEL, and --vary each value once."
         )
-    _check_comparable({entrant.label: entrant.job.config() for entrant in entrants})
+    _check_comparable({entrant.label: entrant.job.effective for entrant in entrants})
     return entrants
 
 
@@ -104,9 +104,9 @@ def _kind(model: Model) -> ModelType:
 
 def _split_for_sequences(dataset: str, given: dict[str, Any]) -> dict[str, object]:
     """Leave-one-out, unless the data set or the user has chosen a split."""
-    protocol = Job("Pop", dataset, given, {}).config()
+    protocol = Job("Pop", dataset, given, {}).effective
     eval_args = given.get("eval_args", {})
-    has_split = protocol["benchmark_filename"] or protocol["eval_args"]["order"] == "TO"
+    has_split = protocol.benchmark_filename or protocol.eval_args["order"] == "TO"
     if has_split or eval_args.keys() - {"mode"}:
         return {}
     return {"eval_args": _LEAVE_ONE_OUT | eval_args}
@@ -147,10 +147,9 @@ def _take_controls(own: dict[str, Any]) -> Controls:
 def _check_controls(label: str, job: Job) -> None:
     if not job.controls.in_force:
         return
-    config = job.config()
-    if not config["signed"] or config["eval_type"] == EvaluatorType.VALUE:
+    if not (job.effective.signed and job.effective.ranks_items):
         raise PaneError(f"{label} has a control, which needs a ranking under the signed protocol.")
-    if job.controls.bias_filter and {"gamma", "delta"} <= job.known:
+    if job.controls.bias_filter and {"gamma", "delta"} <= job.usable:
         raise PaneError(f"{label} has a filter of its own, so it cannot take bias_filter.")
 
 
@@ -171,7 +170,7 @@ def _varied(entrant: Entrant, vary: Vary) -> list[Entrant]:
             point=Point(entrant.label, name, value),
         )
         for name, values in vary.items()
-        if name in entrant.job.known
+        if name in entrant.job.usable
         for value in values
     ]
 
@@ -184,21 +183,19 @@ def _check_vary(vary: Vary, entrants: list[Entrant]) -> None:
             raise PaneError(f"--vary names {name}, which is a setting of none of these models.")
 
 
-def _check_comparable(configs: Mapping[str, Config]) -> None:
-    rating = [
-        label for label, config in configs.items() if config["eval_type"] == EvaluatorType.VALUE
-    ]
-    ranking = [label for label in configs if label not in rating]
+def _check_comparable(settings: Mapping[str, JobSettings]) -> None:
+    ranking = [label for label, each in settings.items() if each.ranks_items]
+    rating = [label for label in settings if label not in ranking]
     if rating and ranking:
         raise PaneError(
             f"{rating[0]} predicts ratings and is judged by its error on held-out pairs, while "
             f"{ranking[0]} ranks items and is judged by its top lists. They share no metric, so "
             "compare them apart."
         )
-    first, *others = configs
+    first, *others = settings
     for label in others:
         for name in ("signed", "eval_args", "metrics", "topk"):
-            if configs[label][name] != configs[first][name]:
+            if getattr(settings[label], name) != getattr(settings[first], name):
                 raise PaneError(
                     f"{label} and {first} differ in {name}, so they would not meet the same test."
                 )

@@ -40,8 +40,7 @@ def describe_tuning(entrant: Entrant, n_trials: int | None) -> str:
 def fairness_note(entrants: list[Entrant], tuning: Mapping[str, str]) -> str:
     """Sentences for every table, from the `entrants` and each label's `describe_tuning`."""
     sentences = []
-    configs = [entrant.job.config() for entrant in entrants]
-    if any(config["tuned"] for config in configs):
+    if any(entrant.job.effective.tuned for entrant in entrants):
         sentences.append("The setting tuned is on.")
     if set(tuning.values()) == {UNTUNED}:
         sentences.append("No model was tuned.")
@@ -49,9 +48,9 @@ def fairness_note(entrants: list[Entrant], tuning: Mapping[str, str]) -> str:
         described = [(entrant, tuning[entrant.label]) for entrant in entrants]
         sentences.append(f"Tuning: {_grouped(described)}.")
     sizes = [
-        (entrant, str(config["embedding_size"]))
-        for entrant, config in zip(entrants, configs, strict=True)
-        if config["embedding_size"] and not _varies_size(entrant)
+        (entrant, str(entrant.job.effective.embedding_size))
+        for entrant in entrants
+        if entrant.job.effective.embedding_size and not _varies_size(entrant)
     ]
     if len({size for _, size in sizes}) > 1:
         sentences.append(f"Embedding sizes differ: {_grouped(sizes)}.")
@@ -62,11 +61,10 @@ def fairness_note(entrants: list[Entrant], tuning: Mapping[str, str]) -> str:
 
 
 def _takes_tuned_settings(job: Job) -> bool:
-    config = job.config()
-    if not config["tuned"]:
+    if not job.effective.tuned:
         return False
     untuned = plain_settings(job.with_settings({"tuned": False}).config())
-    return plain_settings(config) | {"tuned": False} != untuned
+    return plain_settings(job.config()) | {"tuned": False} != untuned
 
 
 def _varies_size(entrant: Entrant) -> bool:

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from recbole.config import Config
-
 from recbole_pane.experiments.compare.entrants import Point
+from recbole_pane.experiments.job_settings import JobSettings
 
 
 class Run(NamedTuple):
@@ -27,7 +26,7 @@ Records = Mapping[Run, Record]
 @dataclass
 class Outcome:
     dataset: str
-    config: Config  # the first model's; the protocol is the same for all
+    shared: JobSettings  # the first model's; the protocol is the same for all
     points: dict[str, Point]  # by label, for the entrants that are varied
     records: dict[Run, Record] = field(default_factory=dict)
     failures: dict[Run, str] = field(default_factory=dict)

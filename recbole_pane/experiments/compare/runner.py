@@ -60,9 +60,8 @@ class Runner:
         data = data_identity(parts)
         for run in runs:
             seeded = job.with_settings({"seed": run.seed})
-            config = seeded.config()
-            self._outcome.settings[run] = plain_settings(config) | job.controls.in_force
-            path = self._folder / "runs" / f"{config['model']}-{job_identity(seeded, data)}.npz"
+            self._outcome.settings[run] = plain_settings(seeded.config()) | job.controls.in_force
+            path = self._folder / "runs" / f"{job.effective.model}-{job_identity(seeded, data)}.npz"
             record = _kept_record(path)
             if record and self._has_all(record):
                 self._outcome.records[run] = record
@@ -123,7 +122,7 @@ class Runner:
 
     def _say(self, run: Run, news: str) -> None:
         outcome = self._outcome
-        if outcome.config["show_progress"]:
+        if outcome.shared.show_progress:
             count = len(outcome.records) + len(outcome.failures)
             line = f"[{count}/{self._n_runs}] {outcome.dataset}, {run}: {news}"
             print(for_terminal(line), file=sys.stderr)

@@ -46,8 +46,8 @@ class Study:
     ) -> None:
         self.dataset = dataset
         self.entrants = entrants
-        self.config = entrants[0].job.config()
-        self._seeds = range(self.config["seed"], self.config["seed"] + seeds)
+        self._shared = entrants[0].job.effective
+        self._seeds = range(self._shared.seed, self._shared.seed + seeds)
         self._folds = folds
         self._trials = trials
         self._tasks = [
@@ -61,21 +61,21 @@ class Study:
 
     def _on_fold(self, job: Job, fold: int) -> Job:
         job = replace(job, dataset=self.dataset.replace(FOLD_MARK, str(fold)))
-        config = job.config()
+        settings = job.effective
         if self._folds > 1 and FOLD_MARK not in self.dataset:
-            if config["benchmark_filename"]:
+            if settings.benchmark_filename:
                 raise PaneError(
                     f"{self.dataset} is already split. For ready folds, put {FOLD_MARK} in the "
                     "name."
                 )
-            if "folds" not in config:
+            if not settings.has_our_protocol:
                 raise PaneError(
-                    f"--folds is for general recommenders, and {config['model']} is not one."
+                    f"--folds is for general recommenders, and {settings.model} is not one."
                 )
             job = job.with_settings({"folds": self._folds, "fold": fold})
-        if "split_seed" in config and config["split_seed"] is None:
+        if settings.has_our_protocol and settings.split_seed is None:
             # Seeds vary the training alone: a split that moved would test on tuned-on rows.
-            job = job.with_settings({"split_seed": config["seed"]})
+            job = job.with_settings({"split_seed": settings.seed})
         return job
 
     def run(
@@ -90,7 +90,7 @@ class Study:
             on_ray: Whether the runs go to Ray, as trials always do.
         """
         points = {entrant.label: entrant.point for entrant in self.entrants if entrant.point}
-        outcome = Outcome(self.dataset, self.config, points)
+        outcome = Outcome(self.dataset, self._shared, points)
         n_runs = len(self._tasks) * len(self._seeds)
         runner = Runner(outcome, folder, keep, n_runs, cluster if on_ray else None)
         for task in self._tasks:
@@ -100,7 +100,7 @@ class Study:
             outcome.tuning[label] = describe_tuning(task.entrant, n_trials)
             parts = task.job.split()
             outcome.protocol = describe_protocol(
-                task.job.config(), parts[0], self._folds, self._seeds
+                task.job.effective, parts[0], self._folds, self._seeds
             )
             try:
                 job = self._tuned(task, parts, folder / "tuning", cluster)
@@ -123,7 +123,7 @@ class Study:
         sweep = task.sweep
         if sweep is None:
             return task.job
-        place = folder / f"{sweep.config['model']}-{sweep.identity(parts)}"
+        place = folder / f"{sweep.settings.model}-{sweep.identity(parts)}"
         trials = sweep.run(parts, place, lambda: nullcontext(cluster()))
         # An earlier call may have left more trials than the other models get.
         best = sweep.best(trials[: self._trials])

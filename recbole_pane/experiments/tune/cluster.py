@@ -12,7 +12,6 @@ from types import ModuleType
 from unittest import mock
 
 import torch
-from recbole.config import Config
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
@@ -30,20 +29,14 @@ _ENVIRONMENT = {
 _LONGEST_TEMPORARY_ROOT = 24
 
 
-def wants_gpu(config: Config) -> bool:
-    """Whether `config` lets a run use a GPU where there is one."""
-    return bool(config["use_gpu"]) and str(config["gpu_id"]) not in ("", "None")
-
-
 def cluster_for(
     job: Job, address: str | None, parallel: int | None
 ) -> AbstractContextManager[Share]:
     """`ray_cluster(address, parallel)` on the GPUs that `job` names, or else on all of them."""
-    config = job.config()
     gpu_ids = None
     if "gpu_id" in job.shared | job.settings:
-        gpu_ids = [each.strip() for each in str(config["gpu_id"]).split(",")]
-    return ray_cluster(address, parallel, wants_gpu(config), gpu_ids)
+        gpu_ids = [each.strip() for each in job.effective.gpu_id.split(",")]
+    return ray_cluster(address, parallel, job.effective.wants_gpu, gpu_ids)
 
 
 @contextmanager

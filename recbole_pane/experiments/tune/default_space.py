@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from recbole.config import Config
+from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import ModelType
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
+from recbole_pane.experiments.job_settings import JobSettings
 from recbole_pane.settings.shipped import shipped
 from recbole_pane.settings.space import Dimension, Space, read_space
 
@@ -16,35 +17,35 @@ _WITHOUT_LEARNING_RATE = (ModelType.TRADITIONAL, ModelType.DECISIONTREE)
 
 def default_space(job: Job) -> Space:
     """The space of the `job`'s model, less what the user has fixed. It may be empty."""
-    config = job.config()
+    model_class = job.config().model_class
     fixed = job.shared | job.settings
-    own = getattr(config.model_class, "search_space", None)
+    own = getattr(model_class, "search_space", None)
     if own is not None:
         if not isinstance(own, Mapping):
-            raise PaneError(f"{config['model']}.search_space must be a dict of settings.")
+            raise PaneError(f"{job.effective.model}.search_space must be a dict of settings.")
         return {name: each for name, each in read_space(own).items() if name not in fixed}
     return {
         name: dimension
-        for name, dimension in _shipped_space(config).items()
+        for name, dimension in _shipped_space(model_class, job.effective).items()
         if name not in fixed and _has_effect(job, name, dimension)
     }
 
 
-def _shipped_space(config: Config) -> Space:
+def _shipped_space(model_class: type[AbstractRecommender], settings: JobSettings) -> Space:
     """That of the nearest class that has one; failing that, the learning rate and weight decay."""
     names = [
         name
-        for each in config.model_class.__mro__
+        for each in model_class.__mro__
         if each.__module__.startswith(("recbole.", "recbole_pane."))
-        for name in (f"{each.__name__}-{config['recipe']}", each.__name__)
+        for name in (f"{each.__name__}-{settings.recipe}", each.__name__)
     ]
-    if config.model_class.type not in _WITHOUT_LEARNING_RATE:
+    if model_class.type not in _WITHOUT_LEARNING_RATE:
         names.append("any")
     for name in names:
         if found := shipped(_FOLDER, name):
             return read_space(found["space"])
     raise PaneError(
-        f"{config['model']} has no search space, and no learning rate to tune. Give its class a "
+        f"{settings.model} has no search space, and no learning rate to tune. Give its class a "
         "search_space, or tune it apart with --space."
     )
 

@@ -28,11 +28,11 @@ from recbole_pane.experiments.tune.trials import (
 )
 from recbole_pane.system.progress import progress_bar
 
-_CHECKS_BEFORE_STOPPING = 3
+_VALIDATIONS_BEFORE_STOPPING = 3
 
 
 def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads: int) -> None:
-    """Reports the best validation score so far, higher being better, at each check."""
+    """Reports the best validation score so far, higher being better, at each validation."""
     torch.set_num_threads(threads)
     start = time.perf_counter()
     latest = {"gain": -torch.inf, "epochs": 0}
@@ -43,13 +43,13 @@ def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads:
 
     try:
         trainer, loaders = job.with_settings(proposal["trial"].settings).trainer(parts)
-        sign = 1 if job.config()["valid_metric_bigger"] else -1
+        sign = 1 if job.effective.valid_metric_bigger else -1
 
-        def on_check(epoch: int, score: float) -> None:
+        def on_validation(epoch: int, score: float) -> None:
             report(gain=max(latest["gain"], sign * score), epochs=epoch + 1)
 
         score, _ = trainer.fit(
-            loaders.train, loaders.valid, verbose=False, saved=False, callback_fn=on_check
+            loaders.train, loaders.valid, verbose=False, saved=False, callback_fn=on_validation
         )
     except Exception as error:
         # Caught here, so that the worker and its imports live on for the next trial.
@@ -69,9 +69,9 @@ class _Asha(ASHAScheduler):
         controller: Any = None
         stand_in: Any = SimpleNamespace(trial_id=f"earlier-{trial.number}", config={"trial": trial})
         self.on_trial_add(controller, stand_in)
-        for check, score in enumerate(trial.scores, 1):
+        for number, score in enumerate(trial.scores, 1):
             self.on_trial_result(
-                controller, stand_in, {"training_iteration": check, "gain": sign * score}
+                controller, stand_in, {"training_iteration": number, "gain": sign * score}
             )
 
 
@@ -152,11 +152,11 @@ def run_sweep(
         seconds: The time budget.
         stops_early: Whether ASHA may stop a trial that lags.
     """
-    config = job.config()
+    settings = job.effective
     ended = [trial for trial in log.trials if trial.status != UNFINISHED]
-    sign = 1 if config["valid_metric_bigger"] else -1
+    sign = 1 if settings.valid_metric_bigger else -1
     bar = progress_bar(
-        None, f"Tune {config['model']}", config["show_progress"], total=n_trials, initial=len(ended)
+        None, f"Tune {settings.model}", settings.show_progress, total=n_trials, initial=len(ended)
     )
     with tempfile.TemporaryDirectory() as scratch, for_workers(job) as sent, bar:
         search = tune.TuneConfig(
@@ -180,7 +180,7 @@ def _asha(ended: list[Trial], sign: int) -> _Asha:
         metric="gain",
         mode="max",
         max_t=10**6,
-        grace_period=_CHECKS_BEFORE_STOPPING,
+        grace_period=_VALIDATIONS_BEFORE_STOPPING,
         reduction_factor=3,
     )
     for trial in ended:

@@ -9,7 +9,6 @@ from pathlib import Path
 from types import ModuleType
 
 from recbole_pane.experiments.job import Job
-from recbole_pane.experiments.tune.cluster import wants_gpu
 
 _ON_EVERY_NODE = {"recbole", "recbole_pane", "torch", *sys.stdlib_module_names}
 
@@ -19,13 +18,13 @@ def for_workers(job: Job) -> Iterator[Job]:
     """The `job` to hand to Ray inside the block, where a user's class is sent with its code."""
     from ray import cloudpickle
 
-    config = job.config()
-    if wants_gpu(config):
+    model_class = job.config().model_class
+    if job.effective.wants_gpu:
         # Ray shows a worker only its own GPU, as number 0.
         job = job.with_settings({"gpu_id": 0})
-    modules = _users_modules(config.model_class)
+    modules = _users_modules(model_class)
     if modules:
-        job = replace(job, model=config.model_class)
+        job = replace(job, model=model_class)
     with ExitStack() as stack:
         for module in modules:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():

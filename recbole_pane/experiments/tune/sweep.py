@@ -52,8 +52,8 @@ class Sweep:
         if trials is not None:
             check_count("trials", trials)
         self.space = space
-        self.config = job.config()
-        self.job = job.with_settings({"refit": False}) if self.config["refit"] else job
+        self.settings = job.effective
+        self.job = job.with_settings({"refit": False}) if self.settings.refit else job
         self._check_space()
         self._search = search
         self._n_trials = trials or DEFAULT_TRIALS
@@ -62,12 +62,12 @@ class Sweep:
             self._n_trials = trials or size + 1
 
     def _check_space(self) -> None:
-        model = self.config["model"]
+        model = self.settings.model
         if not self.space:
             raise PaneError(f"There is nothing to tune for {model}. Give a --space.")
-        if not self.config["eval_step"]:
+        if not self.settings.eval_step:
             raise PaneError("Tuning needs validation, so --eval_step must be at least 1.")
-        check_names(model, self.space, self.job.known)
+        check_names(model, self.space, self.job.usable)
         for name, dimension in self.space.items():
             if name in PROTOCOL_SETTINGS:
                 raise PaneError(f"{name} is part of the protocol, so it cannot be tuned.")
@@ -94,13 +94,14 @@ class Sweep:
             seconds: The time budget.
         """
         log = TrialLog(folder, self.identity(parts))
-        defaults = {name: self.config[name] for name in self.space}
+        config = self.job.config()
+        defaults = {name: config[name] for name in self.space}
         proposer = Proposer(
             self.space,
             defaults,
             self._search,
-            self.config["seed"],
-            self.config["valid_metric_bigger"],
+            self.settings.seed,
+            self.settings.valid_metric_bigger,
         )
         n_ended = sum(trial.status != UNFINISHED for trial in log.trials)
         has_more = n_ended < len(log.trials) or proposer.next(log.trials) is not None
@@ -118,12 +119,12 @@ class Sweep:
                     seconds=seconds,
                     stops_early=self._search != "grid",
                 )
-        write_sweep_report(folder, log.trials, self.space, self.config["valid_metric"])
+        write_sweep_report(folder, log.trials, self.space, self.settings.valid_metric)
         return log.trials
 
     def best(self, trials: list[Trial]) -> Trial:
         """The one of `trials` with the best validation score."""
-        best = best_trial(trials, self.config["valid_metric_bigger"])
+        best = best_trial(trials, self.settings.valid_metric_bigger)
         if best is None:
             errors = [trial.error for trial in trials if trial.error]
             reason = errors[0] if errors else "The time budget ran out first."

@@ -126,6 +126,6 @@ def _earlier_test(path: Path, identity: str) -> dict[str, float] | None:
 def _train_and_test(job: Job, parts: list[Dataset], model_file: Path) -> dict[str, float]:
     trainer, loaders = job.trainer(parts)
     trainer.saved_model_file = str(model_file)
-    show_progress = job.config()["show_progress"]
+    show_progress = job.effective.show_progress
     trainer.fit(loaders.train, loaders.valid, verbose=False, show_progress=show_progress)
     return trainer.evaluate(loaders.test)

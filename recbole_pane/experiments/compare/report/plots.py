@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 from recbole_pane.experiments.compare.outcome import Outcome, Record, Records
 from recbole_pane.output.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, log_scale, rendered
 from recbole_pane.output.text import for_terminal
-from recbole_pane.settings.layers import usual_k
 from recbole_pane.settings.space import axis_labels, is_number
 
 NAMES = ("curves", "dislikes", "disinterest", "vary")
@@ -31,8 +30,8 @@ def draw_all(outcome: Outcome, sensitivity: pd.DataFrame) -> dict[str, Picture]:
     if not outcome.records:
         return {}
     models = _by_model(outcome.records)
-    k = usual_k(outcome.config["topk"])
-    valid_metric = outcome.config["valid_metric"]
+    k = outcome.shared.usual_k
+    valid_metric = outcome.shared.valid_metric
     metrics = [valid_metric.lower(), f"ndcg@{k}", f"dislike@{k}"]
     pictures = [
         _learning_curves(models, valid_metric),

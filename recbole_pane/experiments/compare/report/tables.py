@@ -14,7 +14,6 @@ from recbole_pane.experiments.compare.report.statistics import (
     by_activity,
     is_smaller_better,
 )
-from recbole_pane.settings.layers import usual_k
 
 # Among fewer users than this, the best mean says too little to be made bold.
 _FEWEST_USERS = 30
@@ -69,7 +68,7 @@ def build_tables(
     """The tables of an `outcome`, from its `summary` and those of its `groups` of users."""
     if summary.empty:
         return []
-    places = outcome.config["metric_decimal_place"]
+    places = outcome.shared.metric_decimal_place
     is_cost = summary["metric"].isin(COSTS)
     titled = {"Test results": (summary[~is_cost], "")}
     titled |= {
@@ -95,12 +94,12 @@ def build_tables(
 
 def headline_table(outcome: Outcome, summary: pd.DataFrame) -> Table:
     """The few means that stand for the `outcome`'s data set in the table of all data sets."""
-    k = usual_k(outcome.config["topk"])
+    k = outcome.shared.usual_k
     figures = summary[summary["metric"].isin([f"recall@{k}", f"ndcg@{k}"])]
     if figures.empty:
-        figures = summary[summary["metric"] == outcome.config["valid_metric"].lower()]
+        figures = summary[summary["metric"] == outcome.shared.valid_metric.lower()]
     note = f"{_count_of_users(figures)} {outcome.protocol} {outcome.note}"
-    places = outcome.config["metric_decimal_place"]
+    places = outcome.shared.metric_decimal_place
     return _means(figures.assign(std=None), places, outcome.dataset, note, _capped(outcome))
 
 
@@ -191,7 +190,7 @@ def _training(outcome: Outcome) -> Table:
 
 
 def _activity(outcome: Outcome, places: int) -> Table:
-    metric = f"ndcg@{usual_k(outcome.config['topk'])}"
+    metric = f"ndcg@{outcome.shared.usual_k}"
     means = by_activity(outcome.records, metric)
     best = means.max()
     rows = []

@@ -5,7 +5,7 @@ from typing import Self
 
 
 @dataclass(frozen=True)
-class Needs:
+class ModelTraits:
     """Each is the class attribute of that name. One of RecBole's models declares none."""
 
     sign_aware: bool = False
