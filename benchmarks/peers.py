@@ -35,10 +35,11 @@ class ALS:
 
 
 def score_lists(lists, held_out, like_threshold, k):
-    """Mean recall, nDCG and SignedNDCG, over the listed users who have a held-out like."""
+    """Mean precision, recall, nDCG and SignedNDCG of the listed users with a held-out like."""
     held_out = held_out[held_out["user"].isin(lists["user_id"])]
     n_likes = held_out[held_out["rating"] >= like_threshold].groupby("user").size()
     ideal = np.cumsum(1 / np.log2(np.arange(2, k + 2)))[n_likes.clip(upper=k) - 1]
+    lists = lists[lists["rank"] <= k]
     hits = lists.merge(held_out, left_on=["user_id", "item_id"], right_on=["user", "item"])
     liked = hits["rating"] >= like_threshold
     discounts = 1 / np.log2(hits["rank"] + 1)
@@ -47,6 +48,7 @@ def score_lists(lists, held_out, like_threshold, k):
         return values.groupby(hits["user"]).sum().reindex(n_likes.index, fill_value=0)
 
     return {
+        "precision": by_user(liked).mean() / k,
         "recall": (by_user(liked) / n_likes).mean(),
         "ndcg": (by_user(discounts * liked) / ideal).mean(),
         "signedndcg": (by_user(discounts * (2 * liked - 1)) / ideal).mean(),

@@ -31,7 +31,10 @@ def run(name, data, folder):
         words = [word.replace(mark, str(path)) for word in words]
     start = ["-m", MODULES[program]] if program in MODULES else [ROOT / "benchmarks" / program]
     command = [sys.executable, *start, *words]
-    output = subprocess.run(command, cwd=own, stdout=subprocess.PIPE, text=True, check=True).stdout
+    # So that `compare` finds als_model.py.
+    paths = [str(ROOT / "benchmarks"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    output = subprocess.check_output(command, cwd=own, env=environment, text=True)
     (own / "output.txt").write_text(output)
 
 
@@ -61,7 +64,7 @@ def main():
         if not (folder / name / "output.txt").exists():
             print(f"{name}: {STUDIES[name]}", flush=True)
             run(name, arguments.data_path, folder)
-    write_pages(Outputs(folder))
+    write_pages(Outputs(folder, Path(arguments.data_path)))
 
 
 if __name__ == "__main__":

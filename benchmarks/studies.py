@@ -4,12 +4,53 @@ In a command, {data} is the folder of the data sets, {out} is the study's own fo
 the folder of all the studies, and {here} is this file's.
 """
 
+import shlex
+
 _COMPARE = "recbole-pane compare --data_path {data} --output {out}"
 _RUN = "run_recbole --data_path {data} --checkpoint_dir {out} --result_file {out}/result.json"
 
-# The slow models get one study each, so that a machine can take them one at a time.
-_FOLD_1 = f"{_COMPARE} --dataset ml-1m-fold1 --refit=False --valid_metric=NDCG@10 --stopping_step=3"
-_SLOW = "--eval_step=2 --epochs=60"
+_ALS = "ALS=als_model.ALS"
+
+# Every model stops after 25 epochs with no gain. Each is a study of its own, so that a machine can
+# take them one at a time. tables.py scores their lists against both ground truths.
+_FOLD_1 = (
+    f"{_COMPARE} --dataset ml-1m-fold1 --refit=False --valid_metric=NDCG@10 --keep lists "
+    "--eval_step=5 --stopping_step=4 --epochs=2000"
+)
+FOLD_1_MODELS = {
+    "fold1-PANEGNN": "PANEGNN",
+    "fold1-paper": "PANEGNN:recipe=paper",
+    **{f"fold1-{name}": name for name in ("SiReN", "LightGCN", "SGL", "NCL")},
+    "fold1-ALS": _ALS,
+    "fold1-EASE": "EASE SignedEASE EASE:bias_filter=True",
+}
+
+# RecBole-GNN's settings for its table of ML-1M. Its SGL and NCL have RecBole's own penalty.
+_STOCK = (
+    f"{_RUN} --dataset ml-1m --signed=False --train_batch_size=4096 --learning_rate=0.002 "
+    """--val_interval='{rating: "[3,inf)"}' --reg_weight=1e-4 --n_layers=3 """
+    "--eval_step=5 --stopping_step=4 --epochs=1000"
+)
+_STOCK_MODELS = {
+    "LightGCN": "",
+    "SGL": "--require_pow=False --ssl_tau=0.5 --drop_ratio=0.1 --ssl_weight=0.005",
+    "NCL": "--require_pow=False --ssl_temp=0.1 --ssl_reg=1e-6 --alpha=1.5 --m_step=1",
+}
+
+# The dislikes reach the ranking by their weight in the interest loss, and by their graph, which
+# gives the filter. Variant B has neither, and variants C and D have the weight alone.
+_ABLATION = {
+    "PANEGNN": "PANEGNN",
+    "no layers": "PANEGNN:n_layers=0,disinterest_layers=0",
+    "no layers over the likes": "PANEGNN:n_layers=0",
+    "no layers over the dislikes": "PANEGNN:disinterest_layers=0",
+    "the dislikes' graph, without their weight": "PANEGNN:dislike_weight=0",
+    "D: the dislikes' weight, without the filter": "PANEGNN:variant=D",
+    "C: D without the contrastive loss": "PANEGNN:variant=C",
+    "B: the likes alone": "PANEGNN:variant=B",
+    "A: the dislikes alone": "PANEGNN:variant=A",
+}
+_ABLATED = shlex.join(f"{label}={model}" for label, model in _ABLATION.items())
 
 
 def _with_controls(model):
@@ -22,7 +63,7 @@ def _with_controls(model):
 _TUNED = (
     f"{_COMPARE} --trials 6 --models PANEGNN PANEGNN:all_ratings=True "
     f"PANEGNN:recipe=paper SiReN SGL NCL {_with_controls('LightGCN')} SignedEASE "
-    f"{_with_controls('EASE')}"
+    f"{_with_controls('EASE')} {_ALS}"
 )
 _ML_1M_TIMED = "{data}/ml-1m-timed/ratings.csv"
 _MOVIETWEETINGS = "{data}/movietweetings/ratings.csv --like_threshold 7"
@@ -30,24 +71,18 @@ _TUNE_YELP = "recbole-pane tune --data_path {data} --output {out} --dataset yelp
 _IGMC = f"{_RUN} --model IGMC"
 
 STUDIES = {
-    "fold1-fast": f"{_FOLD_1} --models PANEGNN EASE SignedEASE",
-    "fold1-paper": f"{_FOLD_1} {_SLOW} --models paper=PANEGNN:recipe=paper",
-    "fold1-SiReN": f"{_FOLD_1} {_SLOW} --models SiReN",
-    "fold1-LightGCN": f"{_FOLD_1} --eval_step=5 --models LightGCN",
-    "fold1-SGL": f"{_FOLD_1} {_SLOW} --models SGL",
-    "fold1-SGL-mild": (
-        f"{_FOLD_1} {_SLOW} --models mild=SGL:ssl_tau=0.5,ssl_weight=0.005,train_batch_size=4096"
-    ),
-    "fold1-NCL": f"{_FOLD_1} {_SLOW} --models NCL",
+    **{name: f"{_FOLD_1} --models {models}" for name, models in FOLD_1_MODELS.items()},
     "folds": (
         f"{_COMPARE} --dataset ml-1m-fold{{fold}} --folds 5 --models PANEGNN "
-        f"PANEGNN:all_ratings=True SignedEASE {_with_controls('EASE')} Pop"
+        f"PANEGNN:all_ratings=True SignedEASE {_with_controls('EASE')} {_ALS} Pop"
     ),
     "tuned-ml-100k": f"{_TUNED} --dataset ml-100k --seeds 3",
     "tuned-amazon-music": f"{_TUNED} --dataset amazon-music --seeds 2",
-    "ablation": (
-        f"{_COMPARE} --dataset ml-100k --seeds 3 --models PANEGNN PANEGNN:variant=A "
-        "PANEGNN:variant=B PANEGNN:variant=C PANEGNN:variant=D"
+    "ablation": (f"{_COMPARE} --dataset ml-1m-fold1 --refit=False --seeds 3 --models {_ABLATED}"),
+    "ablation-sparse": f"{_COMPARE} --dataset amazon-music --seeds 3 --models {_ABLATED}",
+    "leave-one-out": (
+        f"{_COMPARE} --dataset ml-100k --signed=False --valid_metric=NDCG@10 "
+        "--models PANEGNN SASRec:loss_type=CE EASE Pop"
     ),
     "sensitivity": (
         f"{_COMPARE} --dataset ml-100k --seeds 2 --epochs=40 --models paper=PANEGNN:recipe=paper "
@@ -61,16 +96,13 @@ STUDIES = {
     "yelp-log-space": f"{_TUNE_YELP} --trials 12 --space {{here}}/log_space.yaml",
     "window-ml-1m-timed": f"next_window.py {_ML_1M_TIMED}",
     "window-movietweetings": f"next_window.py {_MOVIETWEETINGS}",
+    "window-retail": "next_window.py {data}/retail/purchases.csv --like_threshold 1",
     "behaviour-ml-1m-timed": f"behaviour.py {_ML_1M_TIMED}",
     "behaviour-movietweetings": f"behaviour.py {_MOVIETWEETINGS}",
     "views-ml-1m-timed": f"events.py {_ML_1M_TIMED}",
     "views-movietweetings": f"events.py {_MOVIETWEETINGS}",
     "lastfm": "plays.py {data}/lastfm",
-    "stock-lightgcn": (
-        f"{_RUN} --model LightGCN --dataset ml-1m --signed=False --train_batch_size=4096 "
-        """--val_interval='{rating: "[3,inf)"}' --learning_rate=0.002 --reg_weight=1e-4 """
-        "--eval_step=5 --stopping_step=4"
-    ),
+    **{f"stock-{name}": f"{_STOCK} --model {name} {own}" for name, own in _STOCK_MODELS.items()},
     "igmc-flixster": f"{_IGMC} --dataset flixster --max_nodes_per_hop=None --refit=True",
     "igmc-douban": f"{_IGMC} --dataset douban --max_nodes_per_hop=None --refit=True --epochs=12",
     "igmc-ml-100k-u1": (

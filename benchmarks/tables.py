@@ -1,16 +1,17 @@
 """The tables of the README and of docs/results.md, from the studies' outputs."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from peers import score_lists
+from studies import FOLD_1_MODELS
 
 PLOTS = {"ml-1m-dislikes.png": "folds/dislikes.png", "sensitivity.png": "sensitivity/vary.png"}
-_FOLD_1 = [
-    f"fold1-{name}" for name in ("fast", "paper", "SiReN", "LightGCN", "SGL", "SGL-mild", "NCL")
-]
+_FOLD_1 = list(FOLD_1_MODELS)
 _TIMED = ["ml-1m-timed", "movietweetings"]
 _METRICS = {
     "precision": "P",
@@ -22,10 +23,11 @@ _METRICS = {
     "userdislikeauc": "UserDislikeAUC",
 }
 _MODELS = {
-    "paper": "PANEGNN, paper recipe",
-    "mild": "SGL, milder contrast",
     "PANEGNN:recipe=paper": "PANEGNN, paper recipe",
+    "SASRec:loss_type=CE": "SASRec, cross-entropy",
 }
+_PUBLISHED_FOLD_1 = "Pone-GNN, as published"
+_STOCK_PUBLISHED = {"LightGCN": (0.1861, 0.2538), "SGL": (0.1889, 0.2505), "NCL": (0.2021, 0.2702)}
 _SETTINGS = {
     ",": ", ",
     "all_ratings=True": "all ratings",
@@ -38,11 +40,21 @@ _SETTINGS = {
 @dataclass(frozen=True)
 class Outputs:
     folder: Path
+    data_path: Path
+
+    def _of_compare(self, name, studies):
+        table = pd.concat(pd.read_csv(self.folder / study / name) for study in studies)
+        return table.assign(model=table["model"].map(_model_name))
 
     def summary(self, *studies):
         """Those of `compare`, one under another."""
-        table = pd.concat(pd.read_csv(self.folder / study / "table.csv") for study in studies)
-        return table.assign(model=table["model"].map(_model_name))
+        return self._of_compare("table.csv", studies)
+
+    def runs(self, *studies):
+        return self._of_compare("results.csv", studies)
+
+    def lists(self, *studies):
+        return self._of_compare("lists.csv", studies)
 
     def means(self, *studies):
         return _by_model(self.summary(*studies), "mean")
@@ -58,6 +70,8 @@ class Outputs:
 def _model_name(label):
     if label in _MODELS:
         return _MODELS[label]
+    if not re.search(r":\w+=", label):
+        return label
     for setting, words in _SETTINGS.items():
         label = label.replace(setting, words)
     return label
@@ -83,24 +97,79 @@ def _plain(values, corner, form="{:.4f}"):
     return _markdown(values.map(form.format, na_action="ignore").fillna(""), corner)
 
 
-def _ranked(means, spreads=None):
+def _bolded(means):
     """The best of each column is bold."""
+    means = means.round(4)
     cells = means.map("{:.4f}".format, na_action="ignore").fillna("")
     for column in means:
         best = means[column].min() if "Dislike@" in column else means[column].max()
         cells[column] = cells[column].mask(means[column] == best, "**" + cells[column] + "**")
-    if spreads is not None:
-        cells += spreads.map(" ± {:.4f}".format, na_action="ignore").fillna("")
-    return _markdown(cells, "Model")
+    return cells
+
+
+def _ranked(means):
+    return _markdown(_bolded(means), "Model")
+
+
+def _with_caps(cells, runs):
+    """‡ marks a model that reached its last epoch before its stopping rule ended it."""
+    capped = runs.loc[runs["at_cap"].eq(True), "model"]
+    return _markdown(cells.rename({name: f"{name} ‡" for name in capped}), "Model")
 
 
 def _comparison(studies, metrics, outputs, has_spreads=True):
     summary = outputs.summary(*studies)
     means, spreads = (
-        _by_model(summary, column)[metrics].rename(columns=_metric_name).round(4)
+        _by_model(summary, column)[metrics].rename(columns=_metric_name)
         for column in ("mean", "std")
     )
-    return _ranked(means, spreads if has_spreads else None)
+    cells = _bolded(means)
+    if has_spreads:
+        cells += spreads.map(" ± {:.4f}".format, na_action="ignore").fillna("")
+    return _with_caps(cells, outputs.runs(*studies))
+
+
+def _with_training(cells, runs):
+    """Of one run a model."""
+    by_model = runs.set_index("model")
+    cells["Best epoch"] = by_model["best_epoch"].map("{:.0f}".format, na_action="ignore")
+    cells["Training (s)"] = by_model["train_seconds"].map("{:,.0f}".format)
+    return _with_caps(cells.fillna(""), runs)
+
+
+def _both_ground_truths(outputs):
+    path = outputs.data_path / "ml-1m-fold1" / "ml-1m-fold1.test.inter"
+    test = pd.read_csv(path, sep="\t", names=["user", "item", "rating"], header=0)
+    rows = {
+        model: {
+            f"{_METRICS[metric]}@10, {stars}+ stars": score_lists(lists, test, stars, 10)[metric]
+            for stars in (4, 3)
+            for metric in ("recall", "ndcg")
+        }
+        for model, lists in outputs.lists(*_FOLD_1).groupby("model", sort=False)
+    }
+    cells = _bolded(pd.DataFrame(rows).T)
+    # Its code counts three stars as a hit, and picks the epoch on the test rows.
+    cells.loc[_PUBLISHED_FOLD_1, "nDCG@10, 3+ stars"] = "0.3816"
+    return _with_training(cells, outputs.runs(*_FOLD_1))
+
+
+def _leave_one_out(outputs):
+    means = outputs.means("leave-one-out")[["recall@10", "ndcg@10"]].rename(columns=_metric_name)
+    return _with_training(_bolded(means), outputs.runs("leave-one-out"))
+
+
+def _stock(outputs):
+    rows = {}
+    for model, (recall, ndcg) in _STOCK_PUBLISHED.items():
+        ours = outputs.test_result(f"stock-{model}")
+        rows[model] = {
+            "Recall@10": ours["recall@10"],
+            "Recall@10, published": recall,
+            "nDCG@10": ours["ndcg@10"],
+            "nDCG@10, published": ndcg,
+        }
+    return _plain(pd.DataFrame(rows).T, "Model")
 
 
 def _signed(k):
@@ -118,12 +187,15 @@ def _headline(outputs):
         "Amazon-Music Recall@20": tuned["recall@20"],
         "ML-100K SignedNDCG@10": outputs.means("tuned-ml-100k")["signedndcg@10"],
     }
-    return _ranked(pd.DataFrame(columns).loc[fold.index].dropna().round(4))
+    table = pd.DataFrame(columns)
+    # A column's strongest model is shown even if it has not run on fold 1.
+    return _ranked(table.loc[list(dict.fromkeys([*fold.index, *table.idxmax()]))])
 
 
 def _next_window(outputs):
-    means = {name: outputs.figures(f"window-{name}").loc["mean"] for name in _TIMED}
-    return _ranked(pd.DataFrame(means).loc[["PANEGNN", "ALS", "RecentPop", "Pop"]])
+    means = {name: outputs.figures(f"window-{name}").loc["mean"] for name in (*_TIMED, "retail")}
+    table = pd.DataFrame(means).drop(["updated", "update / fit time"])
+    return _ranked(table.sort_index(key=lambda names: names != "PANEGNN", kind="stable"))
 
 
 def _updates(outputs):
@@ -200,10 +272,10 @@ _YELP = {
     "`tune`, 12 trials in benchmarks/log_space.yaml": "yelp-log-space",
 }
 _IGMC = {name: f"igmc-{name}" for name in ("flixster", "douban", "ml-100k-u1")}
-_STOCK = {"LightGCN": "stock-lightgcn"}
 
 TABLES = {
     "headline": _headline,
+    "fold-1-truths": _both_ground_truths,
     "fold-1": partial(_comparison, _FOLD_1, _PAPERS_METRICS),
     "fold-1-signed": partial(_comparison, _FOLD_1, _signed(10)[2:]),
     "folds": partial(_comparison, ["folds"], _PAPERS_METRICS, has_spreads=False),
@@ -211,6 +283,8 @@ TABLES = {
     "ml-100k": partial(_comparison, ["tuned-ml-100k"], _signed(10)),
     "amazon-music": partial(_comparison, ["tuned-amazon-music"], _signed(20)),
     "ablation": partial(_comparison, ["ablation"], _signed(10)),
+    "ablation-sparse": partial(_comparison, ["ablation-sparse"], _signed(20)),
+    "leave-one-out": _leave_one_out,
     "sigformer": _sigformer,
     "next-window": _next_window,
     "updates": _updates,
@@ -219,7 +293,7 @@ TABLES = {
     "yelp": partial(_runs, _YELP, {"recall@20": "Recall@20", "ndcg@20": "nDCG@20"}, "PANEGNN"),
     "lastfm": _lastfm,
     "views": _views,
-    "stock": partial(_runs, _STOCK, {"recall@10": "Recall@10", "ndcg@10": "nDCG@10"}, "Model"),
+    "stock": _stock,
     "igmc": partial(_runs, _IGMC, {"rmse": "RMSE"}, "Data"),
     "transfer": lambda outputs: _plain(outputs.figures("igmc-transfer"), "RMSE"),
 }
