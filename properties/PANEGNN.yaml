@@ -51,7 +51,7 @@ recipes:
     delta: auto                 # δ: an item is filtered once p reaches it; 1 filters none
     neighbour_weight: auto      # of what the user made of an item's neighbours
     fit_weights: true           # fit the terms' weights on validation; false gives the others none
-    prior_strength: 2.0         # the likes at which a user's taste is trusted by half
+    prior_strength: 0.25        # the likes at which a user's taste is trusted by half
     train_batch_size: ~         # one step for each pass over all ratings
     learning_rate: 0.1
     adam_beta1: 0.7             # a whole pass needs little momentum, but with less the loss spikes

@@ -39,7 +39,7 @@ class BiasFiltered(ScoringModel):
             metric = validation.top_k_metric(self._evaluation)
             choices = Choices(self.rule, _CHOSEN, self.scorer.terms, metric)
             case = Case(self.scorer, valid.held_out)
-            self.rule = replace(choices.fit("timeless", [case], may_filter=True), cold_weights={})
+            self.rule = replace(choices.fit("timeless", case), cold_weights={})
 
     def take_rows(self, dataset: SignedDataset) -> bool:
         self._know(dataset)

@@ -62,7 +62,7 @@ class PANEGNN(ScoringModel, LightGCN):
             has_dislikes or not settings.has_interest
         )
         self._add_graphs()
-        self.rule = settings.starting_rule(self._tables)
+        self.rule = settings.starting_rule(self._tables, has_dislikes)
         if settings.has_interest:
             self._add_interest()
         if self.has_disinterest:

@@ -1,6 +1,6 @@
 """PANE-GNN's settings; properties/PANEGNN.yaml says what each one does."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -19,6 +19,8 @@ Weight = NonNegativeFloat | Literal["auto"]
 
 _TEMPERATURE = 0.16
 _TEMPERATURE_OF_A_LOG = 0.13
+# With no item biases from dislikes to carry it, the cosine loses some popularity.
+_POPULARITY_OF_A_LOG = 0.15
 _OF_THE_FILTER = ("gamma", "delta", "neighbour_weight")
 _OF_INTEREST_RANKING = (
     *("fit_weights", "term_weights", "popularity_weight", "trend_weight"),
@@ -158,8 +160,8 @@ class PANEGNNSettings(SiReNSettings):
         of_filter = [n for n in _OF_THE_FILTER if getattr(self, n) == "auto" and n not in idle]
         return *of_filter, *(name for name in TERMS if name not in self._fixed_weights())
 
-    def starting_rule(self, tables: ItemTables) -> Rule:
-        """For the terms that apply to `tables`."""
+    def starting_rule(self, tables: ItemTables, has_dislikes: bool) -> Rule:
+        """For the terms that apply to `tables`. It holds while the model trains."""
         idle = self.without_effect()
         usual = {"gamma": USUAL_GAMMA, "delta": None, "neighbour_weight": USUAL_NEIGHBOUR_WEIGHT}
         given = {name: getattr(self, name) for name in _OF_THE_FILTER if name not in idle}
@@ -172,7 +174,10 @@ class PANEGNNSettings(SiReNSettings):
             n: weight for n, weight in self._fixed_weights().items() if weight and n in terms
         }
         rule = Rule(weights, calibrated=self.is_calibrated, **values)
-        return Choices(rule, self.open_choices(), terms).start_of_all()
+        rule = Choices(rule, self.open_choices(), terms).start_of_all()
+        if "popularity" in self.open_choices() and not has_dislikes:
+            return replace(rule, weights={**rule.weights, "popularity": _POPULARITY_OF_A_LOG})
+        return rule
 
     def term_settings(self) -> TermSettings:
         return TermSettings(**{f.name: getattr(self, f.name) for f in fields(TermSettings)})

@@ -11,6 +11,7 @@ from torch import Tensor
 from recbole_pane.data.accounts import USUAL_QUANTILE, account_weights, ages
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.order import in_sequence
 from recbole_pane.data.signs import LIKE
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern, contains, row_offsets
@@ -73,9 +74,27 @@ class ItemTables:
         return account_weights(self.data.rows.users, self.settings.account_quantile)
 
     @cached_property
+    def _first_times(self) -> Tensor:
+        """Of each row's events. By the latest, a staple would look like a craze."""
+        events = self.data.events
+        times = self.data.rows.times
+        assert times is not None and events.times is not None
+        if len(events) == len(times):
+            return times
+        keys = self.data.rows.keys()
+        places = torch.searchsorted(keys, events.keys()).clamp_(max=len(keys) - 1)
+        own_times = torch.where(keys[places] == events.keys(), events.times, times.max())
+        return times.scatter_reduce(0, places, own_times, "amin")
+
+    @cached_property
     def _row_ages(self) -> Tensor:
-        assert self.data.rows.times is not None
-        return ages(self.data.rows.times, self._row_weights)
+        return ages(self._first_times, self._row_weights)
+
+    @cached_property
+    def likes_in_sequence(self) -> Interactions:
+        """On the CPU."""
+        likes = standing_likes(self.data).to("cpu")
+        return likes[in_sequence(likes)]
 
     def recent_counts(self, half_life: float) -> Tensor:
         """Each item's rows, of which one counts half as much for each `half_life` of age."""
@@ -89,8 +108,7 @@ class ItemTables:
     def milestones(self) -> Tensor:
         """The latest time in each of a thousand equal shares of the rows, oldest first."""
         if "milestones" not in self._tables:
-            times = self.data.rows.times
-            assert times is not None
+            times = self._first_times
             shares = ((1 - self._row_ages) * _MILESTONES).long().clamp_(max=_MILESTONES - 1)
             latest = times.min().repeat(_MILESTONES).scatter_reduce_(0, shares, times, "amax")
             self._tables["milestones"] = latest.cummax(0).values

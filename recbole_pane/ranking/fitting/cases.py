@@ -20,6 +20,7 @@ from recbole_pane.ranking.scorer import Scorer
 _MOST_USERS = 4000
 _MOST_NEWCOMERS = 1000
 _NEWCOMERS_ROWS = (1, 2, 4)
+_MOST_COLD_ROWS = 2
 _MOST_NEXT_EVENTS = 300_000
 _LEAST_LATER_SHARE = 0.1
 
@@ -91,10 +92,13 @@ class Validation:
         return self._warm(self._with_histories(held_out, history[n_after < lengths]))
 
     def cold_users(self, held_out: HeldOut) -> Case:
-        """Those of `held_out` with the fewest rows, as if they had none."""
+        """Those of `held_out` with hardly any rows, as if they had none.
+
+        Regulars would mislead: they have had the popular items already.
+        """
         sizes = self.scorer.data.events_by_user.sizes[held_out.users]
-        fewest = sizes.argsort(stable=True)[:_MOST_NEWCOMERS].sort().values
-        return self._with_histories(held_out.restricted(fewest), self.events[:0])
+        new = held_out.restricted(sizes <= _MOST_COLD_ROWS).sample(_MOST_NEWCOMERS, self.seed)
+        return self._with_histories(new, self.events[:0])
 
     def _with_histories(self, held_out: HeldOut, histories: Interactions) -> Case:
         """The users of `held_out`, numbered anew, as `histories` numbers them."""

@@ -14,9 +14,13 @@ from recbole_pane.ranking.stage import Ranker
 from recbole_pane.ranking.terms.base import PriorTerm, Term
 from recbole_pane.ranking.terms.taste import TasteTerm
 
-_CANDIDATES = 200
+_CANDIDATES = 100
 # A second fit, on the top of each list, is nearer to what the metrics count.
 _TOP = 40
+# A more cautious rule prefers items that the start's candidates lack.
+_GAMMA_WITHIN_REACH = 2.0
+# A term that starts at 0 stays there unless it moves scores by this much, since it costs time.
+_LEAST_EFFECT = 0.02
 _OF_CAUTION = ("gamma", "delta", "neighbour_weight")
 
 
@@ -59,23 +63,34 @@ class Choices:
             rule = rule.with_scenario("again", self.start("again"))
         return rule.with_scenario("next", self.start("next")) if has_times else rule
 
-    def fit(self, scenario: str, cases: list[Case], may_filter: bool = False) -> Rule:
-        """The rule of `scenario`, fitted on `cases`."""
+    def fit(self, scenario: str, case: Case, newcomers: Case | None = None) -> Rule:
+        """The rule of `scenario`, fitted on `case` and any `newcomers`."""
         start = self.start(scenario)
-        cases = [case for case in cases if len(case.held_out.users)]
-        if not cases:
+        if not len(case.held_out.users):
             return start
-        lists = Shortlists.of(cases, replace(start, cold_weights={}), _CANDIDATES + self.metric.k)
-        rule = self._regressed(lists, start, self.names) if self.open_terms else start
-        if lists.disinterest is None:
-            return rule
-        if "gamma" in self.names and self.open_terms:
-            # The regression sees only likes, so it would ask for too little.
-            rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
+        lists = self._shortlists(case, start)
+        rule = start
+        if self.open_terms:
+            has_newcomers = newcomers is not None and len(newcomers.held_out.users)
+            others = [self._shortlists(newcomers, start)] if newcomers and has_newcomers else []
+            rule = self._regressed(Shortlists.joined([lists, *others]), start, self.names)
+        return rule if lists.disinterest is None else self._cautious(rule, case, lists)
+
+    def _shortlists(self, case: Case, rule: Rule) -> Shortlists:
+        return Shortlists.of(case, replace(rule, cold_weights={}), _CANDIDATES + self.metric.k)
+
+    def _cautious(self, rule: Rule, case: Case, lists: Shortlists) -> Rule:
+        """With γ and δ chosen by the metric. The regression, on likes alone, asks too little."""
         if "gamma" in self.names:
-            gammas = [round(gamma * self._taste(rule), 3) for gamma in caution.GAMMAS]
+            taste = self._taste(rule)
+            if self.open_terms:
+                rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
+            gammas = [round(gamma * taste, 3) for gamma in caution.GAMMAS]
             rule = caution.improved(rule, "gamma", gammas, lists, self.metric)
-        if "delta" in self.names and may_filter:
+            if rule.gamma > _GAMMA_WITHIN_REACH * taste:
+                lists = self._shortlists(case, rule)
+                rule = caution.improved(rule, "gamma", gammas, lists, self.metric)
+        if "delta" in self.names:
             rule = caution.improved(rule, "delta", [*caution.DELTAS], lists, self.metric)
         return rule
 
@@ -84,11 +99,11 @@ class Choices:
         start = self.start(scenario)
         names = [term.name for term in self.open_terms if isinstance(term, PriorTerm)]
         names = [name for name in names if name in start.weights]
-        if not names:
+        if not (names and len(case.held_out.users)):
             return rule
         weights = {**start.weights, **start.cold_weights}
         start = replace(rule, weights=weights, cold_weights={})
-        lists = Shortlists.of([case], start, _CANDIDATES)
+        lists = Shortlists.of(case, start, _CANDIDATES)
         weights = dict(self._regressed(lists, start, names, signed=False).weights)
         return replace(rule, cold_weights={name: weights[name] for name in names})
 
@@ -97,7 +112,14 @@ class Choices:
     ) -> Rule:
         negative = [term.name for term in self.open_terms if signed and term.may_be_negative]
         rule = fitted(lists, start, free, negative)
-        return fitted(lists.best(replace(rule, delta=None), _TOP), rule, free, negative)
+        lists = lists.best(replace(rule, delta=None), _TOP)
+        rule = fitted(lists, rule, free, negative)
+        spreads = lists.values.std(1, correction=0).mean(0).tolist()
+        weights = dict(rule.weights)
+        for name, spread in zip(lists.names, spreads, strict=True):
+            if not start.weights[name] and abs(weights[name]) * spread < _LEAST_EFFECT:
+                weights[name] = 0.0
+        return replace(rule, weights=weights)
 
     def _taste(self, rule: Rule) -> float:
         names = [name for name, term in self.terms.items() if isinstance(term, TasteTerm)]
@@ -125,11 +147,15 @@ def fit_rule(choices: Choices, validation: Validation) -> Rule:
     rule = _for_new_items(choices, "discover", validation, later)
     if not choices.open_terms:
         return rule
-    following = choices.fit("next", [validation.next_likes()])
+    # All scenarios have one δ.
+    choices = replace(
+        choices, rule=replace(choices.rule, delta=rule.delta), names={*choices.names} - {"delta"}
+    )
+    following = choices.fit("next", validation.next_likes())
     # With no likes, there is nothing to follow.
     cold_weights = rule.cold_weights
     rule = rule.with_scenario("next", replace(following, cold_weights=cold_weights))
-    return rule.with_scenario("again", choices.fit("again", [validation.repeats()]))
+    return rule.with_scenario("again", choices.fit("again", validation.repeats()))
 
 
 def _for_new_items(
@@ -137,6 +163,6 @@ def _for_new_items(
 ) -> Rule:
     known = validation.known_users(held_out)
     if not choices.open_terms:
-        return choices.fit(scenario, [known], may_filter=True)
-    rule = choices.fit(scenario, [known, validation.newcomers(known)], may_filter=True)
+        return choices.fit(scenario, known)
+    rule = choices.fit(scenario, known, validation.newcomers(known))
     return choices.fit_cold(scenario, rule, validation.cold_users(held_out))

@@ -56,27 +56,27 @@ class Shortlists:
     hits: Hits
 
     @classmethod
-    def of(cls, cases: Sequence[Case], rule: Rule, length: int) -> Self:
-        """Each user's best items under `rule`, with every term that it names."""
-        parts = [cls._of_case(case, replace(rule, delta=None), length) for case in cases]
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The users of all the `parts`."""
 
-        def joined(column: Callable[[Self], Tensor | None]) -> Tensor:
+        def join(column: Callable[[Self], Tensor | None]) -> Tensor:
             return torch.cat([each for each in map(column, parts) if each is not None])
 
         hits = Hits(
-            joined(lambda part: part.hits.likes),
-            joined(lambda part: part.hits.dislikes),
-            joined(lambda part: part.hits.n_likes),
+            join(lambda part: part.hits.likes),
+            join(lambda part: part.hits.dislikes),
+            join(lambda part: part.hits.n_likes),
         )
-        disinterest = None if parts[0].disinterest is None else joined(lambda p: p.disinterest)
-        values = joined(lambda part: part.values)
-        return cls(parts[0].names, values, disinterest, joined(lambda part: part.is_hidden), hits)
+        disinterest = None if parts[0].disinterest is None else join(lambda p: p.disinterest)
+        values = join(lambda part: part.values)
+        return cls(parts[0].names, values, disinterest, join(lambda part: part.is_hidden), hits)
 
     @classmethod
-    def _of_case(cls, case: Case, rule: Rule, length: int) -> Self:
+    def of(cls, case: Case, rule: Rule, length: int) -> Self:
+        """Each user's best items under `rule`, with every term that it names."""
         scorer, held_out, barred, candidates = case
         users = held_out.users
-        ranker = Ranker(scorer, rule)
+        ranker = Ranker(scorer, replace(rule, delta=None))
         length = min(length, scorer.n_items)
         mask = replace(Mask.of(held_out.masked, users), barred=barred)
         own = () if candidates is None else (UserLists(candidates, users),)

@@ -40,8 +40,9 @@ def _sum_successors(item: int, sequence: Arrays, sums: np.ndarray, touched: np.n
             target = items[other]
             if users[other] == users[place] and target != item:
                 touched[n_touched] = target
-                n_touched += sums[target] == 0
-                sums[target] += weights[place] * by_distance[other - place + reach]
+                weight = weights[place] * by_distance[other - place + reach]
+                n_touched += (sums[target] == 0) & (weight > 0)
+                sums[target] += weight
     return n_touched
 
 

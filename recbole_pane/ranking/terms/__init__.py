@@ -2,9 +2,9 @@
 
 from recbole_pane.ranking.item_tables import ItemTables
 from recbole_pane.ranking.terms.base import Term
-from recbole_pane.ranking.terms.follows import Follows
+from recbole_pane.ranking.terms.follows import Follows, Precedes, Together
 from recbole_pane.ranking.terms.popularity import LongTrend, Newcomer, Popularity, ShortTrend, Trend
-from recbole_pane.ranking.terms.repeats import Recency, Repeats
+from recbole_pane.ranking.terms.repeats import Demand, Recency, Repeats, Staple
 from recbole_pane.ranking.terms.taste import Interest, RecentTaste
 
 TERMS: dict[str, Term] = {}
@@ -32,5 +32,9 @@ register_term(ShortTrend)
 register_term(Trend)
 register_term(LongTrend)
 register_term(Follows)
+register_term(Precedes)
+register_term(Together)
 register_term(Repeats)
 register_term(Recency)
+register_term(Staple)
+register_term(Demand)

@@ -20,7 +20,7 @@ class Popularity(PriorTerm):
     """ln(1 + the item's likes)."""
 
     name = "popularity"
-    start: ClassVar = {"timeless": 0.0, "discover": 0.1, "next": 0.1, "again": 0.0, "cold": 0.4}
+    start: ClassVar = {"timeless": 0.0, "discover": 0.1, "next": 0.1, "again": -0.2, "cold": 0.0}
     is_popularity = True
     may_be_negative = True
 
@@ -36,7 +36,7 @@ class Newcomer(PriorTerm):
     """Popularity again, as far as the user's history is too short to be trusted."""
 
     name = "newcomer"
-    start: ClassVar = {"timeless": 0.3, "discover": 0.6, "next": 0.6}
+    start: ClassVar = {"timeless": 1.0, "discover": 1.0, "next": 1.0, "cold": 1.0}
     plain_weight = 1.0
     is_popularity = True
 
@@ -54,7 +54,7 @@ class Trend(PriorTerm):
     """The log of how far the item's recent count exceeds what its overall count would give."""
 
     name = "trend"
-    start: ClassVar = {"discover": 0.3, "next": 0.3, "again": 0.2}
+    start: ClassVar = {"discover": 0.3, "next": 0.3}
     needs_times = True
     half_lives: ClassVar[float] = 1  # times the setting trend_half_life
 
@@ -71,11 +71,11 @@ class Trend(PriorTerm):
 
 class ShortTrend(Trend):
     name = "short_trend"
-    start: ClassVar = {"discover": 0.2, "next": 0.2, "again": 0.1}
+    start: ClassVar = {"discover": 0.2, "next": 0.2}
     half_lives = 1 / 4
 
 
 class LongTrend(Trend):
     name = "long_trend"
-    start: ClassVar = {"discover": 0.6, "next": 0.6, "again": 0.3}
+    start: ClassVar = {"discover": 0.6, "next": 0.6}
     half_lives = 4

@@ -22,7 +22,7 @@ class Interest(TasteTerm):
     """s, as far as the user's history is long enough to be trusted."""
 
     name = "interest"
-    start: ClassVar = {"timeless": 1.0, "discover": 0.6, "next": 0.6, "again": 0.3}
+    start: ClassVar = {"timeless": 1.0, "discover": 0.6, "next": 0.6, "again": 0.15}
     plain_weight = 1.0
 
     def user_columns(self, scorer: "PaneScorer", users: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ class RecentTaste(TasteTerm):
     """As s, for a user whose vector points at their latest likes."""
 
     name = "recent_taste"
-    start: ClassVar = {"discover": 0.0, "next": 0.3, "again": 0.0}
+    start: ClassVar = {"discover": 0.0, "next": 0.3}
     needs_times = True
 
     def user_columns(self, scorer: "PaneScorer", users: Tensor) -> Tensor:
