@@ -61,6 +61,11 @@ class Catalogue:
                 )
         return replace(self, named_features=list(dict.fromkeys(listed)))
 
+    def has_same_features(self, other: "Catalogue") -> bool:
+        """Whether it has the items of `other`, and describes them alike."""
+        features = (each.table.select(each.features) for each in (self, other))
+        return self.ids.text_array.equals(other.ids.text_array) and pa.Table.equals(*features)
+
     def rows_of(self, item_ids: Ids) -> np.ndarray:
         """The row of each number of `item_ids`, or −1 for the padding and for an unlisted item."""
         return np.append(0, self.ids.numbers(item_ids.text_array.to_pylist()[1:])) - 1

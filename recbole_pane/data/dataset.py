@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -80,6 +81,26 @@ class Dataset:
         """Other `events` of the same items, and perhaps of other `users`."""
         return replace(self, events=events, users=self.users if users is None else users)
 
+    def with_unrated_items(self, texts: pa.Array | None = None) -> "Dataset":
+        """With the catalogue's other items, numbered after these. `texts` spares their search."""
+        if texts is None:
+            assert self.catalogue is not None
+            is_unrated = np.ones(len(self.catalogue.ids), dtype=bool)
+            is_unrated[self.catalogue.rows_of(self.items) + 1] = False
+            texts = self.catalogue.ids.text_array.filter(is_unrated)
+        texts = pa.concat_arrays([self.items.text_array, texts.cast(pa.large_string())])
+        return self.with_items(Ids(texts, self.items.kind))
+
+    def with_items(self, items: Ids) -> "Dataset":
+        """The same events, among `items` that give theirs the same numbers."""
+        return self._with_same_rows(replace(self, items=items))
+
+    def without_catalogue(self) -> "Dataset":
+        """All that training reads."""
+        if self.catalogue is None:
+            return self
+        return self._with_same_rows(replace(self, catalogue=None))
+
     def with_rows(self, is_kept: Tensor) -> "Dataset":
         """Only the standing events of the `rows` that `is_kept` marks."""
         places, weights = self.standing
@@ -140,6 +161,10 @@ class Dataset:
         catalogue = None if stored is None else Catalogue.from_state(stored)
         data = cls(users, items, Interactions(**state["events"]), thresholds, catalogue)
         return data._knowing(Standing(**state["standing"]))
+
+    def _with_same_rows(self, other: "Dataset") -> "Dataset":
+        vars(other)["rows"] = self.rows
+        return other._knowing(self.standing)
 
     def _knowing(self, standing: Standing) -> "Dataset":
         vars(self)["standing"] = standing

@@ -113,6 +113,9 @@ class Hooks:
         """Go on from these weights with the rows of `dataset`. False has the model built anew."""
         return False
 
+    def take_catalogue(self) -> None:
+        """Called once the checks of training are over: rank with the catalogue from now on."""
+
     def ranker(self, at_test: bool = False) -> Ranker | None:
         """What ranks as `full_sort_predict` does, and so can serve. None if there is nothing.
 

@@ -10,6 +10,7 @@ from recbole.model.general_recommender.lightgcn import LightGCN
 from recbole.utils import InputType
 from torch import Tensor, nn
 
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import DISLIKE, LIKE
 from recbole_pane.data.weights import interest_weights
@@ -29,6 +30,7 @@ from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.divided import tables_of_all
 from recbole_pane.ranking.items import Items, mean_length
 from recbole_pane.ranking.pane_scorer import PaneScorer
+from recbole_pane.ranking.terms import with_catalogue_terms
 from recbole_pane.settings.schema import Settings
 
 _INITIAL_SCALE = 0.1
@@ -79,12 +81,22 @@ class PANEGNN(ScoringModel, LightGCN):
         self._add_graphs()
         return True
 
+    def take_catalogue(self) -> None:
+        if self.data.catalogue is None or self._tables.has_catalogue:
+            return
+        self._add_tables(self.data.with_unrated_items())
+        self.rule = with_catalogue_terms(self.rule, self.settings.fixed_weights())
+        self._scorer = None
+
+    def _add_tables(self, data: Dataset) -> None:
+        self._tables = tables_of_all(data, self.settings.term_settings(), self.division)
+
     def _has_dislikes(self, dataset: SignedDataset) -> bool:
         return self.division.total(int((dataset.rows.signs == DISLIKE).sum())) > 0
 
     def _add_graphs(self) -> None:
         settings = self.settings
-        self._tables = tables_of_all(self.data, settings.term_settings(), self.division)
+        self._add_tables(self.data.without_catalogue())
         rows = self.data.rows.for_training(self.sign_aware, self.uses_seen)
         if settings.uses_bpr and not rows.is_signed.all():
             raise PaneError(
@@ -222,13 +234,20 @@ class PANEGNN(ScoringModel, LightGCN):
         users, items = map(Vectors, interest.split(sizes), disinterest)
         losses = self.settings.losses()
         side = Items(items, self._tables, losses, self.objective.levels, mean_length(users))
-        return PaneScorer(self.data, users, side)
+        if self._tables.has_catalogue:
+            side = side.with_catalogue(self._tables)
+        return PaneScorer(self._tables.data, users, side)
 
     def load_other_parameter(self, saved: Mapping[str, Any] | None) -> None:
+        if not (saved and "ranker" in saved):
+            return
+        if saved["ranker"]["scorer"].get("trained"):
+            self.take_catalogue()
+        elif self._tables.has_catalogue:
+            self._add_tables(self.data.without_catalogue())
         super().load_other_parameter(saved)
-        if saved and "ranker" in saved:
-            # These have all that the saved ones have, and in a divided job the others' rows too.
-            cast(PaneScorer, self._scorer).items.tables = self._tables
+        # These have all that the saved ones have, and in a divided job the others' rows too.
+        cast(PaneScorer, self._scorer).items.tables = self._tables
 
     def _final_disinterest(self) -> tuple[Tensor, Tensor]:
         sizes = [self.n_users, self.n_items]

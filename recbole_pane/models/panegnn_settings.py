@@ -144,7 +144,7 @@ class PANEGNNSettings(SiReNSettings):
         idle = {name: reason for holds, names, reason in causes if holds for name in names}
         return super().without_effect() | idle
 
-    def _fixed_weights(self) -> dict[str, float]:
+    def fixed_weights(self) -> dict[str, float]:
         """Of the terms that are not left to validation."""
         is_plain = not (self.fit_weights and self.has_interest)
         weights = {name: term.plain_weight for name, term in TERMS.items() if is_plain}
@@ -158,7 +158,7 @@ class PANEGNNSettings(SiReNSettings):
         """The terms and the fields of the rule that validation is to choose."""
         idle = self.without_effect()
         of_filter = [n for n in _OF_THE_FILTER if getattr(self, n) == "auto" and n not in idle]
-        return *of_filter, *(name for name in TERMS if name not in self._fixed_weights())
+        return *of_filter, *(name for name in TERMS if name not in self.fixed_weights())
 
     def starting_rule(self, tables: ItemTables, has_dislikes: bool) -> Rule:
         """For the terms that apply to `tables`. It holds while the model trains."""
@@ -170,9 +170,7 @@ class PANEGNNSettings(SiReNSettings):
             # It has no interest score, and ranks by the lack of disinterest alone.
             return Rule(calibrated=self.is_calibrated, gamma=1.0)
         terms = terms_of(tables)
-        weights = {
-            n: weight for n, weight in self._fixed_weights().items() if weight and n in terms
-        }
+        weights = {n: weight for n, weight in self.fixed_weights().items() if weight and n in terms}
         rule = Rule(weights, calibrated=self.is_calibrated, **values)
         rule = Choices(rule, self.open_choices(), terms).start_of_all()
         if "popularity" in self.open_choices() and not has_dislikes:

@@ -45,10 +45,11 @@ class FoldIn:
 
     def _keys(self) -> Tensor:
         items = self.items.vectors.interest
-        if self.most_keys is None or len(items) <= self.most_keys:
-            return items[1:]
-        order = like_counts(self.items.tables.data)[1:].argsort(stable=True) + 1
-        return items[order[:: len(items) // self.most_keys]]
+        rated = self.items.rated
+        if self.most_keys is None or len(rated) < self.most_keys:
+            return self.items.rated_interest
+        order = rated[like_counts(self.items.tables.data)[rated].argsort(stable=True)]
+        return items[order[:: (len(rated) + 1) // self.most_keys]]
 
     def _interest(self, rows: Interactions, users: range, keys: Tensor) -> Tensor:
         losses = self.items.losses
@@ -61,7 +62,7 @@ class FoldIn:
         weights = interest_weights(rows, losses.dislike_weight, losses.seen_weight).clamp(min=1e-6)
         totals = rated.multiply(weights, items.new_ones(len(items), 1))
         target = rated.multiply(weights, items) / totals.clamp(min=1e-12)
-        expected = losses.saturation * totals.clamp(min=1) * (len(keys) / (len(items) - 1))
+        expected = losses.saturation * totals.clamp(min=1) * (len(keys) / len(self.items.rated))
         return SoftmaxFit(
             target, keys, expected if losses.saturation else None, self.items.radius
         ).solve()

@@ -15,6 +15,7 @@ from recbole_pane.data.order import in_sequence
 from recbole_pane.data.signs import LIKE
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern, contains, row_offsets
+from recbole_pane.ranking.features.description import Description, description_of
 
 if TYPE_CHECKING:
     from recbole_pane.ranking.terms.base import Term
@@ -52,6 +53,7 @@ class ItemTables:
         self.data = data
         self.settings = settings
         self.has_times = data.rows.times is not None
+        self.has_catalogue = data.catalogue is not None
         self._tables = {name: _unpacked(table) for name, table in (saved or {}).items()}
 
     def state(self) -> dict[str, Any]:
@@ -63,6 +65,8 @@ class ItemTables:
             self.of(term)
         if self.has_times:
             _ = self.milestones
+        if self.has_catalogue:
+            _ = self.row_counts
 
     def of(self, term: "Term") -> Any:
         if term.name not in self._tables:
@@ -113,6 +117,37 @@ class ItemTables:
             latest = times.min().repeat(_MILESTONES).scatter_reduce_(0, shares, times, "amax")
             self._tables["milestones"] = latest.cummax(0).values
         return self._tables["milestones"]
+
+    @property
+    def row_counts(self) -> Tensor:
+        """Two columns: each item's rows, and its likes and dislikes."""
+        if "row_counts" not in self._tables:
+            rows = self.data.rows
+            items = rows.items, rows.items[rows.is_signed]
+            counts = [each.bincount(minlength=self.data.n_items) for each in items]
+            self._tables["row_counts"] = torch.stack(counts, dim=1).int()
+        return self._tables["row_counts"]
+
+    @property
+    def description(self) -> Description:
+        assert self.data.catalogue is not None
+        return description_of(self.data.catalogue)
+
+    @cached_property
+    def catalogue_numbers(self) -> Tensor:
+        """Each item's row in `description`, on the CPU. One that the catalogue lacks has 0."""
+        assert self.data.catalogue is not None
+        return torch.from_numpy(self.data.catalogue.rows_of(self.data.items) + 1)
+
+    def most_alike(self) -> tuple[Tensor, Tensor]:
+        """As `Description.nearest`, by the items' own numbers."""
+        numbers = self.catalogue_numbers
+        cosines, others = self.description.nearest
+        items = torch.zeros(len(others), dtype=torch.int32)
+        items[numbers] = torch.arange(len(numbers), dtype=torch.int32)
+        items[0] = 0
+        device = self.data.rows.users.device
+        return cosines[numbers].to(device), items[others[numbers]].to(device)
 
     def age_of(self, times: Tensor) -> Tensor:
         """About what share of the rows came after each of `times`."""

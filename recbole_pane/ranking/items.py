@@ -11,8 +11,11 @@ from torch import Tensor
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.nn.pane.ordinal import Levels
 from recbole_pane.nn.pane.vectors import Vectors, with_bias
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.ranking.features.regression import with_features
 from recbole_pane.ranking.item_tables import ItemTables, TermSettings
 from recbole_pane.ranking.neighbours import Neighbours
+from recbole_pane.ranking.terms.alike import Alike
 
 if TYPE_CHECKING:
     from recbole_pane.ranking.folding import FoldedTerms
@@ -47,6 +50,7 @@ class Items:
         losses: What a new user's vectors minimise.
         levels: Of the ratings' scale.
         radius: The length of a user's interest vector.
+        trained: Where `vectors` draw on a catalogue's features, what training alone gave.
         found_neighbours: `neighbours`, once they have been sought.
     """
 
@@ -55,6 +59,7 @@ class Items:
     losses: Losses
     levels: Levels
     radius: Tensor
+    trained: Vectors | None = None
     found_neighbours: Neighbours | None = None
 
     def __post_init__(self) -> None:
@@ -62,7 +67,9 @@ class Items:
 
     def state(self) -> dict[str, Any]:
         neighbours = self.found_neighbours
+        trained = self.trained
         return {
+            "trained": None if trained is None else [trained.interest, trained.disinterest],
             "items": [self.vectors.interest, self.vectors.disinterest],
             "losses": asdict(self.losses),
             "levels": asdict(self.levels),
@@ -73,19 +80,53 @@ class Items:
 
     @classmethod
     def from_state(cls, data: Dataset, state: Mapping[str, Any], radius: Tensor) -> Self:
+        trained = state.get("trained")
         return cls(
             Vectors(*state["items"]),
-            ItemTables(data, TermSettings(**state["term_settings"]), state["tables"]),
+            ItemTables(
+                data if trained else data.without_catalogue(),
+                TermSettings(**state["term_settings"]),
+                state["tables"],
+            ),
             Losses(**state["losses"]),
             Levels(**state["levels"]),
             radius,
+            Vectors(*trained) if trained else None,
             Neighbours(*state["neighbours"]) if state["neighbours"] else None,
         )
+
+    def with_catalogue(self, tables: ItemTables) -> "Items":
+        """For the items of `tables`, which begin with those that were trained."""
+        trained = self.vectors if self.trained is None else self.trained
+        vectors = with_features(trained, tables)
+        return Items(vectors, tables, self.losses, self.levels, self.radius, trained)
+
+    @cached_property
+    def rated(self) -> Tensor:
+        """The items whose vectors are more than a prediction."""
+        if self.tables.has_catalogue:
+            return self.tables.row_counts[:, 0].nonzero()[:, 0]
+        return torch.arange(1, len(self.vectors), device=self.radius.device)
+
+    @cached_property
+    def rated_interest(self) -> Tensor:
+        interest = self.vectors.interest
+        return interest[self.rated] if self.tables.has_catalogue else interest[1:]
+
+    @property
+    def feature_links(self) -> SparseMatrix | None:
+        return self.tables.of(Alike()) if self.tables.has_catalogue else None
 
     @property
     def neighbours(self) -> Neighbours:
         if self.found_neighbours is None:
-            self.found_neighbours = Neighbours.of(self.vectors.interest)
+            vectors = self.vectors.interest
+            links = self.feature_links
+            self.found_neighbours = (
+                Neighbours.of(vectors)
+                if links is None
+                else Neighbours.with_unrated(vectors, self.rated, links)
+            )
         return self.found_neighbours
 
     @cached_property

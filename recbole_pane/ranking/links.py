@@ -43,6 +43,13 @@ def _entries(matrix: SparseMatrix, span: slice) -> SparseMatrix:
     return SparseMatrix(SparsePattern(offsets, matrix.pattern.columns[span]), matrix.values[span])
 
 
+def positive_links(values: Tensor, columns: Tensor) -> SparseMatrix:
+    """From a row of `values` for each item, and the `columns` in which they belong."""
+    is_link = values > 0
+    offsets = torch.nn.functional.pad(is_link.sum(1).cumsum(0), (1, 0))
+    return SparseMatrix(SparsePattern(offsets, columns[is_link]), values[is_link])
+
+
 def stacked(matrices: list[SparseMatrix], column_step: int = 0) -> SparseMatrix:
     """One above the other, with the columns of each moved by a further `column_step`."""
     if len(matrices) == 1:

@@ -5,16 +5,19 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from recbole_pane.nn.blocks import top_k, users_at_once
 from recbole_pane.nn.kmeans import prototypes
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import spread
 from recbole_pane.ranking.links import LINKS_AN_ITEM
 
 WIDTH = 0.1  # of the kernel exp((cosine − 1) / width)
 SHRINKAGE = 0.1  # a neighbour of this weight counts half
+_POWER_OF_FEATURES = 4  # their cosine, to this power, stands in for the kernel
 
 # A larger catalogue is searched by clusters, each against the clusters around it.
 _MOST_EXACT_ITEMS = 6000
@@ -74,6 +77,22 @@ class Neighbours:
     def of(cls, vectors: Tensor) -> "Neighbours":
         cosines, items = nearest_items(vectors, LINKS_AN_ITEM)
         return cls(items.int(), ((cosines - 1) / WIDTH).exp())
+
+    @classmethod
+    def with_unrated(cls, vectors: Tensor, rated: Tensor, alike: SparseMatrix) -> "Neighbours":
+        """An unrated item's are those most `alike`. It takes no place among a rated item's."""
+        items = torch.zeros(len(vectors), LINKS_AN_ITEM, dtype=torch.int32, device=vectors.device)
+        weights = vectors.new_zeros(items.shape)
+        offsets = alike.pattern.offsets.long()
+        cells = spread(torch.zeros_like(offsets[1:]), offsets.diff())
+        items[cells] = alike.pattern.columns
+        weights[cells] = alike.values**_POWER_OF_FEATURES
+        rated = functional.pad(rated, (1, 0))
+        own = cls.of(vectors[rated])
+        padding = 0, LINKS_AN_ITEM - own.items.shape[1]
+        items[rated] = functional.pad(rated[own.items], padding).int()
+        weights[rated] = functional.pad(own.weights, padding)
+        return cls(items, weights)
 
     @cached_property
     def by_neighbour(self) -> SparseMatrix:

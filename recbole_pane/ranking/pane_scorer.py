@@ -1,12 +1,15 @@
 """PANE-GNN's scorer, which has every term of the rule."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.order import places_from_the_end
@@ -20,7 +23,7 @@ from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.fold_in import FoldIn
 from recbole_pane.ranking.folding import FoldedTerms, FoldedUsers
-from recbole_pane.ranking.item_tables import DECAY, REACH, by_user
+from recbole_pane.ranking.item_tables import DECAY, REACH, ItemTables, by_user
 from recbole_pane.ranking.items import Items, mean_length
 from recbole_pane.ranking.kernels import numba_pays
 from recbole_pane.ranking.links import link_sums
@@ -60,14 +63,30 @@ class PaneScorer(Scorer):
         self._sources: dict[str, SparseMatrix] = {}
 
     def state(self) -> dict[str, Any]:
-        return {"users": [self.users.interest, self.users.disinterest], **self.items.state()}
+        state = {"users": [self.users.interest, self.users.disinterest], **self.items.state()}
+        if self.items.trained is not None:
+            state["unrated_ids"] = self.data.items.text_array[len(self.items.trained) :]
+        return state
 
     @classmethod
     def from_state(cls, data: Dataset, state: Mapping[str, Any]) -> Self:
         users = Vectors(*state["users"])
+        if "unrated_ids" in state:
+            data = data.with_unrated_items(state["unrated_ids"])
         return cls(data, users, Items.from_state(data, state, mean_length(users)))
 
+    def with_catalogue(self, catalogue: Catalogue) -> "PaneScorer":
+        n_trained = len(self.items.trained or self.items.vectors)
+        items = self.data.items.take(np.arange(n_trained))
+        data = replace(self.data, items=items, catalogue=catalogue).with_unrated_items()
+        tables = ItemTables(data, self.items.tables.settings)
+        return PaneScorer(data, self.users, self.items.with_catalogue(tables))
+
+    def feature_links(self) -> SparseMatrix | None:
+        return self.items.feature_links
+
     def prepare(self, rule: Rule) -> None:
+        self.feature_links()
         if rule.neighbour_weight and self.has_disinterest:
             _ = self.items.neighbours
         rules = (rule, *map(rule.of_scenario, rule.scenarios))

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import slices, top_k, users_at_once
 from recbole_pane.nn.division import Division
+from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.lists import TopK, TopLists
 from recbole_pane.ranking.mask import Mask
@@ -91,6 +93,14 @@ class Scorer(ABC):
     def with_later_events(self, data: Dataset) -> "Scorer":
         """For the same users, whose `data` has grown. One that ignores order stays as it is."""
         return self
+
+    def with_catalogue(self, catalogue: Catalogue) -> "Scorer":
+        """For the items of `catalogue` too, with no training. One with no use for it stays."""
+        return self
+
+    def feature_links(self) -> SparseMatrix | None:
+        """Each item's most alike, by their features. None if it draws on no catalogue."""
+        return None
 
     def item_vectors(self) -> Tensor:
         """A row for each item, whose cosines say how alike two items are."""

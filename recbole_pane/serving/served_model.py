@@ -10,10 +10,10 @@ from torch import Tensor
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
-from recbole_pane.nn.layers import unit
 from recbole_pane.ranking import baselines
+from recbole_pane.ranking.likeness import Likeness
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.scorer import Scorer, VectorScorer
+from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options, refuse
 from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
@@ -36,16 +36,16 @@ class ServedModel:
         keep_forks_working()
         self.contents = contents
         self.device = device
-        self.data = Dataset.from_state(contents).to(device)
-        self.user_ids = self.data.users
-        self.item_ids = self.data.items
-        self.thresholds = self.data.thresholds
-        self.history = ItemLists(self.data.rows, self.data.n_users)
-        trained = self.data
+        stored = trained = Dataset.from_state(contents).to(device)
         if "is_training_row" in contents and not contents.get("refitted"):
             trained = trained.with_rows(contents["is_training_row"].to(device))
         saved = contents["other_parameter"]
         self.ranker = Ranker.from_state(trained, on_device(saved["ranker"], device))
+        self.item_ids = self.ranker.scorer.data.items
+        self.data = stored.with_items(self.item_ids)
+        self.user_ids = self.data.users
+        self.thresholds = self.data.thresholds
+        self.history = ItemLists(self.data.rows, self.data.n_users)
         if saved.get("reads_validation_rows"):
             self.ranker = Ranker(self.ranker.scorer.with_later_events(self.data), self.ranker.rule)
 
@@ -71,10 +71,8 @@ class ServedModel:
 
     @cached_property
     def likeness(self) -> Ranker:
-        """Ranks items for items, by their cosine."""
-        scorer = self.ranker.scorer
-        directions = unit(scorer.item_vectors())
-        return Ranker(VectorScorer(self.data, directions, directions), Rule())
+        """Ranks items for items."""
+        return Ranker(Likeness(self.ranker.scorer), Rule())
 
     @cached_property
     def rating_range(self) -> tuple[float, float]:

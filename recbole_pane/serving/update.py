@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.ids import UNKNOWN, Ids
 from recbole_pane.data.reading.layout import Layout, Table
@@ -23,6 +24,8 @@ from recbole_pane.errors import PaneError, some_of
 from recbole_pane.models.registry import Model
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.text import for_terminal
+from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.terms import with_catalogue_terms
 from recbole_pane.serving.checks import check_layout_is_used, check_path, checked_options
 from recbole_pane.serving.contents import (
     Contents,
@@ -91,6 +94,7 @@ def update_model(
             contents = fitted | {name: contents.get(name) for name in ("reading", "validation")}
         elif data.catalogue is not old.catalogue:
             contents["catalogue"] = data.state()["catalogue"]
+            contents["other_parameter"] = _for_catalogue(served, old.catalogue, data)
         else:
             _say("Nothing is new, so the model stays as it is.")
         if output is not None:
@@ -98,6 +102,20 @@ def update_model(
                 raise PaneError(f"{output} was replaced during this update. Run it again.")
             write_contents(output, contents)
     return contents if is_first_machine(workers) else None
+
+
+def _for_catalogue(served: ServedModel, old: Catalogue | None, data: Dataset) -> dict[str, Any]:
+    """The model's ranker for the catalogue of `data`, with no training."""
+    saved = served.contents["other_parameter"]
+    assert data.catalogue is not None
+    if old is not None and old.has_same_features(data.catalogue):
+        return saved
+    scorer = served.ranker.scorer.with_catalogue(data.catalogue)
+    if scorer is served.ranker.scorer:
+        return saved
+    rule = with_catalogue_terms(served.ranker.rule, fixed={})
+    scorer.prepare(rule)
+    return saved | {"ranker": Ranker(scorer, rule).state()}
 
 
 def _on(device: torch.device, n_processes: int) -> dict[str, Any]:

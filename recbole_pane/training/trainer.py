@@ -216,6 +216,7 @@ class PaneTrainer(EvaluatingTrainer):
             f"Finished training, best eval result in epoch {progress.best_epochs - 1}"
         )
         self.model.eval()
+        self.hooks.take_catalogue()
         validation.choose_rule(self.hooks, valid, self.evaluation)
 
     def refit(self, dataset: SignedDataset) -> None:
@@ -240,6 +241,7 @@ class PaneTrainer(EvaluatingTrainer):
         """The trained model's part of a model file."""
         self.model.eval()
         self._is_fitted = True
+        self.hooks.take_catalogue()
         ranker = self.hooks.ranker()
         if ranker is not None:
             ranker.scorer.prepare(ranker.rule)

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import torch
+
 from recbole_pane.errors import PaneError
 from recbole_pane.models.hooks import DataSize, Hooks
 from recbole_pane.protocol.dataset import SignedDataset
@@ -56,7 +58,11 @@ def validation_of(scorer: Scorer, valid: RankingLoader) -> Validation:
     counts = division.add_up_(scorer.data.rows.items.bincount(minlength=scorer.n_items))
     events = part.data.events.to(scorer.device)
     seed = part.protocol.seed_of_split
-    own = Validation(scorer, valid.held_out, events, counts == 0, seed, part.is_sequential)
+    barred = counts == 0
+    catalogue = scorer.data.catalogue
+    if catalogue is not None and scorer.feature_links() is not None:
+        barred &= torch.from_numpy(catalogue.rows_of(scorer.data.items) < 0).to(scorer.device)
+    own = Validation(scorer, valid.held_out, events, barred, seed, part.is_sequential)
     return gathered(own, division) if division.is_divided else own
 
 

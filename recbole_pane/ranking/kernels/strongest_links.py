@@ -2,13 +2,17 @@
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
-from torch.nn import functional
 
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
+from recbole_pane.nn.sparse.pattern import row_offsets
 from recbole_pane.ranking.kernels.jit import Arrays, as_arrays, compiled, launch
+from recbole_pane.ranking.links import positive_links
+
+# The most other items that are looked at for one, which bounds what a common feature costs.
+_MOST_HOLDERS = 3000
 
 
 @compiled
@@ -93,6 +97,69 @@ def strongest_successors(
     columns = torch.zeros(n_items, k, dtype=torch.int32)
     values = torch.zeros(n_items, k)
     launch(_successors, n_items, sequence, masses.pow(-0.25).numpy(), as_arrays(columns, values))
-    is_link = values > 0
-    pattern = SparsePattern(functional.pad(is_link.sum(1).cumsum(0), (1, 0)), columns[is_link])
-    return SparseMatrix(pattern, values[is_link])
+    return positive_links(values, columns)
+
+
+@compiled
+def _sum_shared(
+    item: int, matrices: Arrays, budget: int, sums: np.ndarray, touched: np.ndarray
+) -> int:
+    """Add the item's products with others to `sums`, and list those others.
+
+    Its rarest feature comes first. One with too many holders reaches only a stretch of them, which
+    differs from item to item.
+    """
+    offsets, features, values, starts, holders, weights = matrices
+    n_touched = 0
+    for entry in range(offsets[item], offsets[item + 1]):
+        start = starts[features[entry]]
+        size = starts[features[entry] + 1] - start
+        length = min(size, budget // (offsets[item + 1] - entry))
+        budget -= length
+        place = item * 7919 % size
+        for _ in range(length):
+            other = holders[start + place]
+            if other != item:
+                touched[n_touched] = other
+                n_touched += sums[other] == 0
+                sums[other] += values[entry] * weights[start + place]
+            place = place + 1 if place + 1 < size else 0
+    return n_touched
+
+
+@compiled
+def _cosines(first: int, step: int, matrices: Arrays, budget: int, best: Arrays) -> None:
+    offsets, features, values, starts, _, _ = matrices
+    sums = np.zeros(len(offsets), np.float32)
+    touched = np.empty(budget + 1, np.int32)
+    own = np.zeros(len(starts), np.float32)
+    width = 2 * best[0].shape[1]
+    shortlist = np.zeros((1, width), np.int32), np.zeros((1, width), np.float32)
+    for item in range(first, len(offsets) - 1, step):
+        shortlist[1][:] = 0
+        reached = touched[: _sum_shared(item, matrices, budget, sums, touched)]
+        _keep_largest(sums, reached, 0, shortlist)
+        others = shortlist[0][0, : min(width, len(reached))]
+        # Those sums may lack the common features.
+        entries = slice(offsets[item], offsets[item + 1])
+        own[features[entries]] = values[entries]
+        for other in others:
+            for entry in range(offsets[other], offsets[other + 1]):
+                sums[other] += own[features[entry]] * values[entry]
+        own[features[entries]] = 0
+        _keep_largest(sums, others, item, best)
+
+
+def strongest_cosines(rows: sparse.csr_array, k: int) -> tuple[Tensor, Tensor]:
+    """For each of the unit `rows`, its k largest products with others, and their numbers."""
+    rarest_first = np.bincount(rows.indices, minlength=rows.shape[1]).argsort(kind="stable")
+    holders = rows.T.tocsr()[rarest_first]
+    matrices = tuple(
+        array
+        for matrix in (holders.T.tocsr(), holders)
+        for array in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data)
+    )
+    columns = torch.zeros(rows.shape[0], k, dtype=torch.int32)
+    values = torch.zeros(rows.shape[0], k)
+    launch(_cosines, len(values), matrices, _MOST_HOLDERS, as_arrays(columns, values))
+    return values, columns

@@ -26,6 +26,7 @@ class Term(ABC):
             Under `cold` is the weight for a user with no likes, where it differs.
         plain_weight: Its weight where none is fitted.
         needs_times: Whether it has a part only where the rows have times.
+        needs_catalogue: Whether it has a part only where there is a catalogue.
         is_popularity: Whether it makes a sound list for a user with no history.
         may_be_negative: Whether validation may give it a weight below 0.
     """
@@ -34,11 +35,14 @@ class Term(ABC):
     start: ClassVar[Mapping[str, float]]
     plain_weight: ClassVar[float] = 0.0
     needs_times: ClassVar[bool] = False
+    needs_catalogue: ClassVar[bool] = False
     is_popularity: ClassVar[bool] = False
     may_be_negative: ClassVar[bool] = False
 
     def applies(self, tables: "ItemTables") -> bool:
         """Whether the data behind `tables` has what it needs."""
+        if self.needs_catalogue and not tables.has_catalogue:
+            return False
         return tables.has_times or not self.needs_times
 
     def table(self, tables: "ItemTables") -> Tensor | SparseMatrix | None:

@@ -1,0 +1,1 @@
+"""What a catalogue's features say of its items, rated or not."""
