@@ -10,7 +10,7 @@ from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.links import link_sums
 from recbole_pane.ranking.scorer import Scorer, VectorScorer
 
-_HALF_TRUSTED_ROWS = 10
+_TRUSTED_ROWS = 15
 
 
 class Likeness(VectorScorer):
@@ -22,7 +22,7 @@ class Likeness(VectorScorer):
 
     def __init__(self, scorer: Scorer) -> None:
         counts = scorer.data.rows.items.bincount(minlength=scorer.n_items) + 1
-        self._trust = counts / (counts + _HALF_TRUSTED_ROWS)
+        self._trust = (counts / (_TRUSTED_ROWS + 1)).clamp(max=1)
         self._links = scorer.feature_links()
         directions = unit(scorer.item_vectors()) * self._trust[:, None]
         super().__init__(scorer.data, directions, directions)
