@@ -51,14 +51,17 @@ def test_ids_come_back_in_the_type_that_went_in(ids):
     for table in (frame, "r.parquet", pa.Table.from_pandas(frame)):
         ratings = read_ratings(table, Layout())
         texts = ratings.frame["user_id"].tolist()
-        known = Ids(pa.array(["[PAD]", *texts]), ratings.id_types["user"])
+        known = Ids(pa.array(["[PAD]", *texts]), ratings.rows.id_types["user"])
         pd.testing.assert_series_equal(pd.Series(known.names(np.array([1, 2]))), pd.Series(ids))
         assert known.texts(np.array([1])).tolist() == ["3"]
 
 
 def test_text_files_hold_text_and_matrices_integers():
-    assert read_ratings(saved("1,2,5\n"), Layout()).id_types == {"user": "text", "item": "text"}
-    assert read_ratings(sparse.eye(2), Layout()).id_types == {"user": "int", "item": "int"}
+    assert read_ratings(saved("1,2,5\n"), Layout()).rows.id_types == {
+        "user": "text",
+        "item": "text",
+    }
+    assert read_ratings(sparse.eye(2), Layout()).rows.id_types == {"user": "int", "item": "int"}
 
 
 @pytest.mark.parametrize("other", ["007", "0", "0x7", "+7", "9" * 19])

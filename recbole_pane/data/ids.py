@@ -76,7 +76,8 @@ def for_pandas(ids: pa.Array) -> ExtensionArray:
 
 
 def _whole_numbers(names: pa.Array, kind: str) -> pa.Array | None:
-    digits = compute.replace_substring_regex(names, r"\.0+$", "")
+    has_points = compute.any(compute.match_substring(names, ".")).as_py()
+    digits = compute.replace_substring_regex(names, r"\.0+$", "") if has_points else names
     for whole_type in (pa.int64(), pa.uint64()):
         # A cast refuses a number that it cannot hold exactly.
         with suppress(pa.ArrowInvalid):

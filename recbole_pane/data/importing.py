@@ -40,8 +40,8 @@ def import_ratings(
     check_writable(target, *input_paths(table))
     ratings = read_ratings(table, Layout.of(layout))
     pairs = standing_rows(ratings)
-    if ratings.file_times is not None:
-        pairs["timestamp"] = ratings.file_times[pairs.index]
+    if "timestamp" in pairs:
+        pairs["timestamp"] = ratings.rows.values["file_time"][pairs.index]
     write_interactions(target, pairs)
     _keep_thresholds(target.with_name(SIGNS_FILE), ratings.declared)
     return [*ratings.account(), f"Wrote {target}"]
@@ -58,7 +58,7 @@ def standing_rows(ratings: Ratings) -> pd.DataFrame:
     if data.events.times is not None:
         order = order_by(places.numpy(), None)
     pairs = ratings.frame.filter(["user_id", "item_id", "rating", "timestamp"])
-    pairs = pairs.reset_index(drop=True).take(table_rows[places.numpy()[order]])
+    pairs = pairs.take(table_rows[places.numpy()[order]])
     return pairs if weights is None else pairs.assign(weight=weights.numpy()[order])
 
 

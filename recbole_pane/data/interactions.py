@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -39,7 +39,7 @@ class Interactions:
     counts: Tensor | None = None
 
     def __len__(self) -> int:
-        return len(self.users)
+        return self.users.shape[0]
 
     def __getitem__(self, index: Tensor | slice) -> "Interactions":
         if isinstance(index, slice):
@@ -54,8 +54,7 @@ class Interactions:
 
     def columns(self) -> dict[str, Tensor]:
         """Those that are present, by name."""
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: column for name, column in columns.items() if column is not None}
+        return {name: column for name, column in vars(self).items() if column is not None}
 
     def to(self, device: torch.device | str) -> "Interactions":
         """The same rows on `device`."""

@@ -1,9 +1,6 @@
-"""From the reader's frame to a data set."""
-
-from collections.abc import Mapping
+"""From the reader's rows to a data set."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import torch
 from pyarrow import compute
@@ -13,38 +10,31 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.events import order_of
 from recbole_pane.data.ids import PADDING, Ids
 from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.reading.rows import Rows
 from recbole_pane.data.signs import LIKE, Thresholds
 
 
-def dataset_of(
-    frame: pd.DataFrame, thresholds: Thresholds | None, id_types: Mapping[str, str], is_log: bool
-) -> tuple[Dataset, np.ndarray]:
-    """The data set, and the row in `frame` of each of its events.
+def dataset_of(rows: Rows, thresholds: Thresholds | None) -> tuple[Dataset, np.ndarray]:
+    """The data set, and the place in `rows` of each of its events.
 
-    Args:
-        frame: As in `Ratings`.
-        thresholds: What gives the signs, where `frame` has none. Without them, all are likes.
-        id_types: The type of the "user" and "item" ids.
-        is_log: Whether repeats add up.
+    `thresholds` give the signs, where `rows` have none. Without them, all are likes.
     """
 
     def column(name: str, dtype: type) -> Tensor | None:
-        if name not in frame:
-            return None
-        return torch.from_numpy(frame[name].to_numpy(dtype, copy=True))
+        return torch.from_numpy(rows.values[name].astype(dtype)) if name in rows.values else None
 
-    user_ids, users = _numbered(frame["user_id"], id_types["user"])
-    item_ids, items = _numbered(frame["item_id"], id_types["item"])
-    ratings = frame["rating"].to_numpy(np.float32, copy=True)
+    user_ids, users = _numbered(rows, "user")
+    item_ids, items = _numbered(rows, "item")
+    ratings = rows.values["rating"].astype(np.float32)
     signs = column("sign", np.int8)
     if signs is None:
-        all_likes = np.full(len(frame), LIKE, np.int8)
+        all_likes = np.full(len(rows), LIKE, np.int8)
         signs = torch.from_numpy(thresholds.signs(ratings) if thresholds else all_likes)
     weights = column("weight", np.float32)
     counts = None
-    if is_log:
-        counts = column("count" if "count" in frame else "weight", np.float32)
-        counts = torch.ones(len(frame)) if counts is None else counts
+    if rows.is_log:
+        counts = column("count" if "count" in rows.values else "weight", np.float32)
+        counts = torch.ones(len(rows)) if counts is None else counts
     if weights is not None and (weights == 1).all():
         weights = None
     times = column("timestamp", np.int64)
@@ -53,16 +43,16 @@ def dataset_of(
     return Dataset(user_ids, item_ids, events[order], thresholds), order.numpy()
 
 
-def _numbered(column: pd.Series, kind: str) -> tuple[Ids, Tensor]:
+def _numbered(rows: Rows, role: str) -> tuple[Ids, Tensor]:
     """The ids in use, shortest first so that 9 comes before 10; and each row's number."""
-    codes = column.cat.codes.to_numpy()
-    texts = pa.array(column.cat.categories.to_numpy(), pa.large_string())
-    keys = pa.table({"length": compute.utf8_length(texts), "text": texts})
-    order = compute.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]).to_numpy()
+    codes = rows.values[f"{role}_id"]
+    texts = rows.ids[role]
+    order = compute.array_sort_indices(texts).to_numpy()
+    order = order[compute.utf8_length(texts).to_numpy()[order].argsort(stable=True)]
     is_used = np.zeros(len(texts), dtype=bool)
     is_used[codes] = True
     used = order[is_used[order]]
     numbers = np.zeros(len(texts), np.int32)
     numbers[used] = np.arange(1, len(used) + 1)
-    names = pa.concat_arrays([pa.array([PADDING], pa.large_string()), texts.take(used)])
-    return Ids(names, kind), torch.from_numpy(numbers[codes])
+    names = pa.concat_arrays([pa.array([PADDING], texts.type), texts.take(used)])
+    return Ids(names, rows.id_types[role]), torch.from_numpy(numbers[codes])

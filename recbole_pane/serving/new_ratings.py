@@ -45,7 +45,7 @@ class NewRatings:
             remembered=model.contents.get("reading"),
             one_user=one_user or unused_id(model),
         )
-        if ratings.frame.empty:
+        if not len(ratings.rows):
             raise PaneError(" ".join(ratings.notes))
         warn_of_skipped_rows(ratings.notes)
         read = replace(ratings, declared=thresholds_for(model, ratings)).data
@@ -87,7 +87,7 @@ def thresholds_for(model: ServedModel, ratings: Ratings) -> Thresholds:
     """Those declared, or else the model's own, unless the ratings may be on another scale."""
     if ratings.declared:
         return ratings.declared
-    values = ratings.frame["rating"].to_numpy()
+    values = ratings.values
     lowest, highest = model.rating_range
     margin = (highest - lowest or 1) / 4
     is_in_range = lowest - margin < values.min() and values.max() < highest + margin

@@ -151,7 +151,7 @@ class RatingPredictor:
             # A history that stands alone may be of other data, whose files owe nothing to ours.
             remembered = self._contents.get("reading") if extend else None
             read = read_ratings(history, layout, remembered=remembered)
-            if read.frame.empty:
+            if not len(read.rows):
                 raise PaneError(" ".join(read.notes))
             warn_of_skipped_rows(read.notes)
             given = _as_table(read.data)

@@ -141,7 +141,7 @@ def _parse(
         return _times(source, column)
     is_token = _name_and_type(source.names[position])[1] == "token" and field != fields.rating
     if is_token or field in (fields.user, fields.item):
-        return values.ids(source, column, field)
+        return values.ids(source, column, field).to_pandas().array
     numbers, mark = values.parse_numbers(column)
     values.reject_non_numbers(source, column, field, numbers, mark)
     return numbers

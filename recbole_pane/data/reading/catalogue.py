@@ -47,9 +47,10 @@ def read_catalogue(
     source = columns.source
     ids = values.ids(source, columns["item"], "item")
     rows = np.arange(len(ids)) if source.is_bad is None else np.flatnonzero(~source.is_bad)
-    _, first_places, places = np.unique(ids.codes[rows], return_index=True, return_inverse=True)
+    codes = ids.indices.to_numpy()
+    _, first_places, places = np.unique(codes[rows], return_index=True, return_inverse=True)
     kept = rows[np.sort(first_places)]
-    items = pa.array(ids.categories.to_numpy()[ids.codes[kept]], pa.string())
+    items = ids.dictionary.take(codes[kept])
     as_read = {}
     kinds: dict[str, Kind] = {}
     title = None

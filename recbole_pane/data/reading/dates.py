@@ -123,7 +123,7 @@ def _numbers(
     """The times as numbers, unless most of them are none."""
     wholes = values.cast_or_none(column, pa.int64())
     if wholes is not None:
-        return wholes.fill_null(NO_TIME).to_numpy()
+        return _with_no_time(wholes)
     if pa.types.is_string(column.type) and _are_dates(column):
         return None
     floats, _ = values.parse_numbers(column, decimal)
@@ -135,8 +135,12 @@ def _numbers(
     # Nanoseconds have more digits than a float.
     wholes = values.cast_or_none(compute.if_else(is_number, column, None), pa.int64())
     if wholes is not None:
-        return wholes.fill_null(NO_TIME).to_numpy()
+        return _with_no_time(wholes)
     return np.where(is_number, floats, NO_TIME).astype(np.int64)
+
+
+def _with_no_time(wholes: pa.ChunkedArray) -> np.ndarray:
+    return (wholes.fill_null(NO_TIME) if wholes.null_count else wholes).to_numpy()
 
 
 def _are_dates(column: pa.ChunkedArray) -> bool:
@@ -183,7 +187,7 @@ def _iso_dates(column: pa.ChunkedArray) -> Times | None:
     for zone in (None, "UTC"):
         moments = values.cast_or_none(column, pa.timestamp("ns", zone))
         if moments is not None:
-            return Times(moments.cast(pa.int64()).fill_null(NO_TIME).to_numpy(), True)
+            return Times(_with_no_time(moments.cast(pa.int64())), True)
     return None
 
 

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
+import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
-from recbole_pane.data.ids import UNKNOWN, Ids, as_id, as_ids
+from recbole_pane.data.ids import UNKNOWN, Ids, as_id, as_ids, for_pandas
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Column, Layout, Table
@@ -166,10 +168,14 @@ def _is_sure_name(line: str) -> bool:
     return name in (*_SURE_NAMES, "id") or (name.endswith("id") and bool(roles_of(line)))
 
 
+def _id_texts(columns: Columns, role: str) -> ExtensionArray:
+    return for_pandas(values.ids(columns.source, columns[role], role).cast(pa.large_string()))
+
+
 def _read_ids(columns: Columns) -> pd.DataFrame:
     source = columns.source
     roles = [role for role in ("user", "item") if role in columns]
-    ids = {f"{role}_id": values.id_texts(source, columns[role], role) for role in roles}
+    ids = {f"{role}_id": _id_texts(columns, role) for role in roles}
     frame = pd.DataFrame(ids)
     if source.is_bad is not None:
         frame = frame[~source.is_bad].reset_index(drop=True)
@@ -251,7 +257,7 @@ def read_titles(
         )
         take_unnamed_title(columns)
         columns.require("title")
-        items = values.id_texts(columns.source, columns["item"], "item")
+        items = _id_texts(columns, "item")
         texts = values.as_text(columns["title"]).to_pandas().array
     titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
     return titles[~titles.index.duplicated()]

@@ -1,6 +1,7 @@
 """The usual names of columns."""
 
 import re
+from functools import lru_cache
 
 # In order of preference, and without case, spaces or punctuation.
 _USUAL_NAMES = {
@@ -33,6 +34,7 @@ USUAL_NAMES = {role: names.split() for role, names in _USUAL_NAMES.items()}
 _OF_PEOPLE = re.compile("user|client|customer|member|account|mail|buyer|shopper|person|profile")
 
 
+@lru_cache(maxsize=256)
 def plain(name: str) -> str:
     """`name` without case, spaces, punctuation or RecBole's type. One of only marks stays."""
     return re.sub(r":(token|float)\w*$|[\W_]", "", name.casefold()) or name

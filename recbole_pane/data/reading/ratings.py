@@ -1,11 +1,12 @@
 """A user's table as clean ratings, with an account of what was understood."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.numbering import dataset_of
@@ -41,36 +42,44 @@ class Ratings:
     """What a table holds.
 
     Attributes:
-        frame: Every event, in the table's order: user_id and item_id (categoricals of text) and
-            rating; perhaps timestamp (int64 nanoseconds, or NO_TIME), weight, count and sign.
+        rows: Every event, in the table's order.
         declared: The thresholds, if options, a preset, words or events gave them.
         notes: What was understood, for the user.
-        id_types: The type in which the "user" and "item" ids went in.
         memory: How the table was read, as plain JSON for `read_ratings`' `remembered`.
-        file_times: The rows' times in the table's own unit, if it has times.
-        is_log: Whether the table had no ratings, but events or likes whose repeats add up.
     """
 
-    frame: pd.DataFrame
+    rows: Rows
     declared: Thresholds | None
     notes: list[str]
-    id_types: dict[str, str] = field(default_factory=lambda: {"user": "text", "item": "text"})
-    memory: dict[str, Any] = field(default_factory=dict)
-    file_times: np.ndarray | None = None
-    is_log: bool = False
+    memory: dict[str, Any]
+
+    @property
+    def values(self) -> np.ndarray:
+        """Each row's rating."""
+        return self.rows.values["rating"]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The rows, with their ids as categoricals of text."""
+        columns = self.rows.values
+        ids = {
+            f"{role}_id": pd.Categorical.from_codes(columns[f"{role}_id"], texts.to_pandas())
+            for role, texts in self.rows.ids.items()
+        }
+        return pd.DataFrame(columns | ids, copy=False)
 
     @property
     def thresholds(self) -> Thresholds | None:
         """The declared thresholds, or else those that the scale implies, if it is clear."""
         if self.declared:
             return self.declared
-        like = usual_like_threshold(self.frame["rating"].to_numpy())
+        like = usual_like_threshold(self.values)
         return None if like is None else Thresholds(like)
 
     @cached_property
     def numbered(self) -> tuple[Dataset, np.ndarray]:
-        """`data`, and the row in `frame` of each of its events."""
-        return dataset_of(self.frame, self.thresholds, self.id_types, self.is_log)
+        """`data`, and the row in `rows` of each of its events."""
+        return dataset_of(self.rows, self.thresholds)
 
     @property
     def data(self) -> Dataset:
@@ -81,7 +90,7 @@ class Ratings:
         """Lines that tell the user what was understood."""
         data = self.data
         ratings = data.rows.ratings.numpy()
-        rule = _RULE_OF_LOGS if self.is_log else _RULE_OF_RATINGS
+        rule = _RULE_OF_LOGS if self.rows.is_log else _RULE_OF_RATINGS
         lines = [
             *self.notes,
             f"Repeats merged: {len(data.events) - len(ratings):,}. {rule}",
@@ -89,7 +98,7 @@ class Ratings:
             "items.",
         ]
         thresholds = self.thresholds
-        if not self.is_log:
+        if not self.rows.is_log:
             unclear = "not clear on this scale. Training needs --like_threshold"
             lines.append(f"Scale: {describe_scale(ratings)}.")
             lines.append(f"Threshold: {thresholds or unclear}.")
@@ -130,25 +139,21 @@ def read_ratings(
     confirm_same_kind(rows, columns, layout, memory, is_history=one_user is not None)
     unrated = unrated_value(rows, columns, layout, memory)
     if isinstance(unrated, float):
-        is_unrated = rows.frame["rating"] == unrated
+        is_unrated = rows.values["rating"] == unrated
         rows.leave_out(is_unrated, columns, f"rows whose {unrated:g} means not rated")
-    if rows.frame.empty:
+    if not len(rows):
         return _no_ratings(source, memory, is_allowed=remembered is not None)
     is_for_training = remembered is None and one_user is None
-    if is_for_training and rows.kind == "events" and not (rows.frame["rating"] > 0).any():
+    if is_for_training and rows.kind == "events" and not (rows.values["rating"] > 0).any():
         raise PaneError(
             f"{source.label} holds no event that is a like. Say which kinds are, as in "
             f"--events={next(iter(rows.events))}=like."
         )
-    file_times = rows.frame.pop("file_time").to_numpy() if "time" in columns else None
     return Ratings(
-        rows.frame,
+        rows,
         declared_thresholds(rows, columns, layout),
         [*_describe_reading(rows, columns, layout), *source.notes],
-        rows.id_types,
         _memory(rows, columns, unrated, memory).model_dump(),
-        file_times,
-        rows.is_log,
     )
 
 
@@ -156,13 +161,11 @@ def _no_ratings(source: Source, memory: SavedLayout, is_allowed: bool) -> Rating
     if not is_allowed:
         fault = "holds no ratings" if source.names else "is empty"
         raise PaneError(" ".join([f"{source.label} {fault}.", *source.notes]))
-    no_ids = pd.Categorical([], pd.Index([], dtype="str"))
-    frame = pd.DataFrame({"user_id": no_ids, "item_id": no_ids, "rating": np.empty(0)})
-    is_log = memory.kind in ("events", "likes")
-    if is_log:
-        frame["sign"] = np.empty(0, np.int8)
+    values = dict.fromkeys(("user_id", "item_id", "rating"), np.empty(0, np.int32))
+    ids = dict.fromkeys(("user", "item"), pa.array([], pa.string()))
+    rows = Rows(values, ids, dict.fromkeys(ids, "text"), memory.kind or "ratings")
     notes = [*source.notes, f"{source.label} holds no ratings."]
-    return Ratings(frame, None, notes, memory=memory.model_dump(), is_log=is_log)
+    return Ratings(rows, None, notes, memory.model_dump())
 
 
 def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]:
@@ -177,7 +180,7 @@ def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]
     if "user" not in columns:
         lines.append("There is no user column, so all rows are one person's.")
     if rows.kind == "likes":
-        n_returns = (rows.frame["sign"] == RETURN).sum()
+        n_returns = (rows.values["sign"] == RETURN).sum()
         but = f", but for {n_returns:,} returns, whose count is negative" if n_returns else ""
         lines.append(f"There is no rating column, so this is a log of likes: each row is one{but}.")
     return lines
@@ -189,7 +192,7 @@ def _memory(
     """The `earlier` memory, with what this table has shown and the user has said."""
     layout = columns.layout
     # A column of ones is no scale.
-    is_all_ones = rows.kind == "ratings" and (rows.frame["rating"] == 1).all()
+    is_all_ones = rows.kind == "ratings" and (rows.values["rating"] == 1).all()
     memory = SavedLayout(
         kind=earlier.kind or ("likes" if is_all_ones else rows.kind),
         header=columns.source.names,

@@ -3,8 +3,11 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
+from numbers import Integral
+from typing import Any, TypeAlias
 from uuid import UUID
 
 import pandas as pd
@@ -19,7 +22,10 @@ from recbole_pane.errors import PaneError
 # Numbers stay text, so that an id comes back as it was written.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 _MOST_KEYS = 1000
+_UUIDS = (pa.uuid(), pa.binary(16))
 _KEPT = (types.is_integer, types.is_floating, types.is_boolean, types.is_timestamp, types.is_nested)
+
+Cells: TypeAlias = pd.Series | list[object]
 
 
 def json_source(label: str, content: bytes, skips_bad_rows: bool) -> Source:
@@ -117,9 +123,21 @@ def frame_source(label: str, frame: pd.DataFrame) -> Source:
     """The pandas `frame` that is called `label`. A named index counts as columns."""
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame
-    has_header = not pd.api.types.is_integer_dtype(frame.columns)
-    names = list(map(str, frame.columns)) if has_header else positions_as_names(frame.shape[1])
-    source = Source(label, names, lambda position: _from_python(frame.iloc[:, position]))
+    return _keyed_source(label, frame.columns.tolist(), lambda position: frame.iloc[:, position])
+
+
+def list_source(rows: Sequence[Any]) -> Source:
+    """`rows` that are all mappings, or all sequences of cells."""
+    records = [row if isinstance(row, Mapping) else dict(enumerate(row)) for row in rows]
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    return _keyed_source("the list", keys, lambda place: [row.get(keys[place]) for row in records])
+
+
+def _keyed_source(label: str, keys: list[object], cells: Callable[[int], Cells]) -> Source:
+    """Columns whose `keys` are all numbers have no names."""
+    has_header = not all(isinstance(key, Integral) for key in keys)
+    names = list(map(str, keys)) if has_header else positions_as_names(len(keys))
+    source = Source(label, names, lambda position: _from_python(cells(position)))
     source.has_header = has_header
     return source
 
@@ -136,9 +154,10 @@ def sparse_source(matrix: sparse.sparray | sparse.spmatrix) -> Source:
     return source
 
 
-def _from_python(cells: pd.Series | list[object]) -> pa.ChunkedArray:
+def _from_python(cells: Cells) -> pa.ChunkedArray:
     with suppress(pa.ArrowException, TypeError, OverflowError):
-        return _plain(pa.table({"column": pa.array(cells, from_pandas=True)})["column"])
+        array = pa.array(cells, from_pandas=True)
+        return _plain(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))
     if any(map(pd.api.types.is_list_like, cells)):
         raise pa.ArrowInvalid("it mixes lists with other values.")
     return pa.chunked_array([[_cell_text(cell) for cell in cells]], pa.string())
@@ -159,7 +178,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if types.is_dictionary(column.type):
         pieces = [_plain(chunk.dictionary).take(chunk.indices) for chunk in column.chunks]
         return pa.chunked_array(pieces or [pa.array([], pa.string())])
-    if column.type in (pa.uuid(), pa.binary(16)):
+    if column.type in _UUIDS:
         cells = column.cast(pa.binary(16)).to_pylist()
         return pa.chunked_array([[cell and str(UUID(bytes=cell)) for cell in cells]], pa.string())
     if types.is_decimal(column.type):

@@ -31,9 +31,10 @@ class Rows:
     """The rows of a table of ratings or events.
 
     Attributes:
-        frame: user_id, item_id and rating; perhaps timestamp, in nanoseconds, with file_time, in
-            the file's unit; and perhaps weight. A log has sign too, and count if its kinds of event
-            have weights.
+        values: By column: user_id and item_id, as places in `ids`, and rating; perhaps timestamp,
+            in nanoseconds, with file_time, in the file's unit; and perhaps weight. A log has sign
+            too, and count if its kinds of event have weights.
+        ids: The distinct "user" and "item" ids, as text.
         id_types: The type of the "user" and "item" ids.
         kind: What the table holds.
         events: The rule of each kind of event that occurs or was given.
@@ -41,23 +42,31 @@ class Rows:
         date_order: The order of day, month and year, if the dates show it.
     """
 
-    frame: pd.DataFrame
+    values: dict[str, np.ndarray]
+    ids: dict[str, pa.Array]
     id_types: dict[str, str]
     kind: Kind = "likes"
     events: dict[str, EventRule] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None
 
+    def __len__(self) -> int:
+        return len(self.values["item_id"])
+
     @property
     def is_log(self) -> bool:
         """Whether repeats add up."""
         return self.kind in ("events", "likes")
 
-    def leave_out(self, is_left_out: pd.Series, columns: Columns, what: str) -> None:
+    def leave_out(self, is_left_out: np.ndarray, columns: Columns, what: str) -> None:
         """Drop the rows that `is_left_out` marks, and note `what` they were for `columns`."""
         if is_left_out.any():
             columns.source.notes.append(f"Left out: {is_left_out.sum():,} {what}.")
-            self.frame = self.frame[~is_left_out]
+            self.keep(~is_left_out)
+
+    def keep(self, is_kept: np.ndarray) -> None:
+        """Drop all but the rows that `is_kept` marks."""
+        self.values = {name: column[is_kept] for name, column in self.values.items()}
 
 
 def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Rows:
@@ -70,10 +79,18 @@ def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Ro
     """
     source = columns.source
     n_rows = len(columns["item"])
-    users = columns["user"] if "user" in columns else pa.chunked_array([[one_user] * n_rows])
+    users = (
+        columns["user"]
+        if "user" in columns
+        else pa.chunked_array([[one_user] * n_rows], pa.string())
+    )
     cells = {"user": users, "item": columns["item"]}
-    ids = {f"{role}_id": values.ids(source, cells[role], role) for role in cells}
-    rows = Rows(pd.DataFrame(ids), {role: values.id_kind(cells[role]) for role in cells})
+    ids = {role: values.ids(source, cells[role], role) for role in cells}
+    rows = Rows(
+        {f"{role}_id": ids[role].indices.to_numpy() for role in ids},
+        {role: ids[role].dictionary for role in ids},
+        {role: values.id_kind(cells[role]) for role in ids},
+    )
     if "rating" in columns:
         _read_ratings(rows, columns, memory)
     if "event" in columns:
@@ -81,22 +98,22 @@ def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Ro
     elif columns.flags:
         _read_flags(rows, columns, memory)
     elif rows.is_log:
-        rows.frame["sign"] = np.int8(LIKE)
+        rows.values["sign"] = np.full(n_rows, LIKE, np.int8)
     if "count" in columns:
         _read_counts(rows, columns, memory)
     if rows.is_log:
-        signs = rows.frame["sign"].to_numpy()
-        rows.frame["rating"] = np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
+        signs = rows.values["sign"]
+        rows.values["rating"] = np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
     if "time" in columns:
         _read_times(rows, columns, memory)
 
     source.notes.append(f"Rows read: {n_rows:,}.")
     if source.is_bad is not None:
-        rows.frame = rows.frame[~source.is_bad]
+        rows.keep(~source.is_bad)
     if rows.is_log:
-        rows.leave_out(rows.frame["sign"] == IGNORED, columns, "events that are ignored")
+        rows.leave_out(rows.values["sign"] == IGNORED, columns, "events that are ignored")
     if "count" in columns:
-        rows.leave_out(rows.frame["weight"] == 0, columns, "rows whose count is 0")
+        rows.leave_out(rows.values["weight"] == 0, columns, "rows whose count is 0")
     return rows
 
 
@@ -117,13 +134,13 @@ def _read_ratings(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
             return
         if len(others) < len(words):
             rows.kind = "words"
-            rows.frame["rating"] = numbers = np.array(ratings, dtype=float)[codes]
+            rows.values["rating"] = numbers = np.array(ratings, dtype=float)[codes]
             why = "is not a word such as like, neutral or dislike. Other words need --events."
             columns.source.reject(np.isnan(numbers), column, "rating", why)
             return
     values.reject_non_numbers(columns.source, column, "rating", numbers, mark)
     rows.kind = "ratings"
-    rows.frame["rating"] = numbers
+    rows.values["rating"] = numbers
     rows.decimal = _shown_mark(column, numbers, mark)
 
 
@@ -150,7 +167,7 @@ def _read_flags(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     """A row is one event, whose meaning follows from the set of its columns that hold a 1."""
     if len(columns.flags) > _MOST_FLAGS:
         raise PaneError(f"--events may name at most {_MOST_FLAGS} columns.")
-    sets = np.zeros(len(rows.frame), np.int64)
+    sets = np.zeros(len(rows), np.int64)
     counts = {}
     for bit, (kind, position) in enumerate(columns.flags.items()):
         column = columns.source.column(position)
@@ -192,10 +209,12 @@ def _other_advice(columns: Columns) -> str:
 
 
 def _apply(rows: Rows, rules: list[EventRule], codes: np.ndarray) -> None:
-    rows.frame["sign"] = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)[codes]
+    rows.values["sign"] = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)[
+        codes
+    ]
     if any(rule.weight != 1 for rule in rules):
-        rows.frame["weight"] = np.array([rule.weight for rule in rules])[codes]
-        rows.frame["count"] = 1.0
+        rows.values["weight"] = np.array([rule.weight for rule in rules])[codes]
+        rows.values["count"] = np.ones(len(rows))
 
 
 def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
@@ -204,8 +223,8 @@ def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     counts, mark = values.counts(columns.source, column, columns.layout.decimal, remembered)
     rows.decimal = _shown_mark(column, counts, mark)
     if rows.is_log:
-        signs = rows.frame["sign"]
-        rows.frame["sign"] = signs.mask((counts < 0) & (signs == LIKE), RETURN)
+        signs = rows.values["sign"]
+        rows.values["sign"] = np.where((counts < 0) & (signs == LIKE), RETURN, signs)
     else:
         why = "is negative, beside a rating. --count=none ignores the column."
         columns.source.reject(counts < 0, column, "count", why)
@@ -213,9 +232,9 @@ def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     if rows.kind != "likes":
         # A thumbs-down after 0 minutes still happened.
         counts[counts == 0] = 1
-    if "count" in rows.frame:
-        rows.frame["count"] = counts
-    rows.frame["weight"] = counts * rows.frame.get("weight", 1)
+    if "count" in rows.values:
+        rows.values["count"] = counts
+    rows.values["weight"] = counts * rows.values.get("weight", 1)
 
 
 def _read_times(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
@@ -226,6 +245,6 @@ def _read_times(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
         times = times.as_spreadsheet_dates()
     if "clock" in columns:
         times = with_clock(source, times, columns["clock"])
-    rows.frame["timestamp"] = times.nanoseconds()
-    rows.frame["file_time"] = times.plain_numbers()
+    rows.values["timestamp"] = times.nanoseconds()
+    rows.values["file_time"] = times.plain_numbers()
     rows.date_order = times.order

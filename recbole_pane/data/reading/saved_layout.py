@@ -53,7 +53,7 @@ class SavedLayout(BaseModel, frozen=True):
 
     def for_header(self, layout: Layout, header: list[str]) -> Layout:
         """`layout`, with the remembered column options if it has none and `header` is the same."""
-        if header != self.header or column_options(layout):
+        if not self.column_options or header != self.header or column_options(layout):
             return layout
         return replace(layout, **self.column_options)
 

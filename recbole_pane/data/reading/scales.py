@@ -39,7 +39,7 @@ def with_preset(columns: Columns) -> Layout:
     preset = layout.preset or _PRESET_OF_COLUMN.get(name)
     values = _PRESETS.get(preset or "", {})
     gaps = {option: value for option, value in values.items() if getattr(layout, option) is None}
-    return replace(layout, preset=preset, **gaps)
+    return replace(layout, preset=preset, **gaps) if preset else layout
 
 
 def unrated_value(
@@ -58,7 +58,7 @@ def unrated_value(
         raise PaneError(f"--unrated has no effect on {label}, which has no ratings.")
     if layout.unrated is not None or rows.kind != "ratings":
         return layout.unrated
-    ratings = rows.frame["rating"].to_numpy()
+    ratings = rows.values["rating"]
     if is_like_flag(columns) and memory.columns.get("rating") != columns.name("rating"):
         return None
     if memory.unrated is not None:
@@ -111,7 +111,7 @@ def confirm_same_kind(
         # `import` writes a log's signs as ratings of 1, 0 and −1.
         name = plain(columns.name("rating"))
         is_expected = name == plain(memory.columns.get("rating", "rating" if is_history else ""))
-        are_signs = is_other and is_expected and rows.frame["rating"].isin((-1, 0, 1)).all()
+        are_signs = is_other and is_expected and np.isin(rows.values["rating"], (-1, 0, 1)).all()
         is_said = layout.like_threshold is not None or are_signs or is_like_flag(columns)
         advice = "If that is meant, give the lowest rating that is a like as --like_threshold."
     if memory.kind and is_other and not is_said:
@@ -133,7 +133,7 @@ def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresho
                 f"{columns.source.label}, which has no ratings."
             )
         return thresholds
-    ratings = rows.frame["rating"].to_numpy()
+    ratings = rows.values["rating"]
     if like is None and rows.kind == "words":
         return Thresholds(1.0, -1.0 if dislike is None else dislike)
     if like is None and is_like_flag(columns):

@@ -70,10 +70,8 @@ def open_table(table: object, layout: Layout, memory: SavedLayout, is_list: bool
 
     if not isinstance(table, list | tuple):
         source = open_part(table)
-    elif all(isinstance(row, Mapping) for row in table):
-        source = records.frame_source("the list", pd.DataFrame(map(dict, table), dtype=object))
-    elif all(isinstance(row, list | tuple) for row in table):
-        source = records.frame_source("the list", pd.DataFrame(list(table), dtype=object))
+    elif any(all(isinstance(row, kind) for row in table) for kind in (Mapping, list | tuple)):
+        source = records.list_source(table)
     else:
         source = joined_source("the list of parts", [(open_part(part), {}) for part in table])
     source.skips_bad_rows = bool(layout.skip_bad_rows)

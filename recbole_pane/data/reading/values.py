@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.extensions import ExtensionArray
 from pyarrow import compute
 
 from recbole_pane.data.reading.looks import NO, YES, matches
@@ -29,7 +28,8 @@ def cast_or_none(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray | 
     """`column` in the type `to`, if every cell fits it."""
     try:
         # Arrow is slow to fail, since it words a message for each cell.
-        column[:100].cast(to)
+        if len(column) > 100:
+            column[:100].cast(to)
         return column.cast(to)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
@@ -57,29 +57,23 @@ def id_kind(column: pa.ChunkedArray) -> str:
     return "float" if pa.types.is_floating(column.type) else "text"
 
 
-def ids(source: Source, column: pa.ChunkedArray, name: str) -> pd.Categorical:
+def ids(source: Source, column: pa.ChunkedArray, name: str) -> pa.DictionaryArray:
     """The text of each id in `column`, which is the one called `name` of `source`."""
     if id_kind(column) == "float":
         column = _whole_floats(source, column, name)
     if id_kind(column) == "text" or column.null_count:
         column = as_text(column)
     codes, names = _distinct_ids(column)
-    is_bad = compute.match_substring_regex(names, r"^\s*$|[\r\n\x00]").to_numpy(False)
-    is_bad |= compute.utf8_length(names).to_numpy() > LONGEST_ID
-    if is_bad.any():
-        why = f"is blank, or has a line break or over {LONGEST_ID} characters."
-        source.reject(is_bad[codes], column, name, why)
+    if id_kind(column) == "text":
+        is_bad = compute.match_substring_regex(names, r"^\s*$|[\r\n\x00]").to_numpy(False)
+        is_bad |= compute.utf8_length(names).to_numpy() > LONGEST_ID
+        if is_bad.any():
+            why = f"is blank, or has a line break or over {LONGEST_ID} characters."
+            source.reject(is_bad[codes], column, name, why)
     if source.rounded:
         why = "has lost digits, since a spreadsheet keeps 15. Store such ids as text."
         source.reject(np.isin(names, list(source.rounded))[codes], column, name, why)
-    categories = pd.Index(names.to_pandas(), dtype="str")
-    return pd.Categorical.from_codes(codes, categories, validate=False)
-
-
-def id_texts(source: Source, column: pa.ChunkedArray, name: str) -> ExtensionArray:
-    """The same as plain text. pandas' own conversion makes a Python object for each row."""
-    categorical = ids(source, column, name)
-    return categorical.categories.array.take(categorical.codes)
+    return pa.DictionaryArray.from_arrays(codes, names, safe=False)
 
 
 def _distinct_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from recbole_pane.nn.layers import unit
-from recbole_pane.nn.losses.softmax import saturate_
 from recbole_pane.nn.pane.ordinal import Bounds
 from recbole_pane.nn.pane.vectors import with_bias
 from recbole_pane.nn.sparse.pattern import SparsePattern
@@ -25,16 +25,17 @@ Gradient = Callable[[Tensor], Tensor]
 
 
 def _minimise(start: Tensor, gradient_at: Gradient, rate: float, n_steps: int = _STEPS) -> Tensor:
-    """By Adam."""
+    """By Adam. For one user an operation costs more than its arithmetic, so there are few."""
     point = start.clone()
     mean = torch.zeros_like(point)
-    square = torch.zeros_like(point)
+    # New squares grow in weight, which spares the old ones their decay.
+    squares = torch.full_like(point, 1e-18)
     for step in range(1, n_steps + 1):
         gradient = gradient_at(point)
         mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient * gradient, 0.001)
-        correction = (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-        point.addcdiv_(mean, square.sqrt().add_(1e-9), value=-rate * correction)
+        squares.addcmul_(gradient, gradient, value=0.001 / 0.999**step)
+        correction = (0.999**-step - 1) ** 0.5 / (1 - 0.9**step)
+        point.addcdiv_(mean, squares.sqrt(), value=-rate * correction)
     return point
 
 
@@ -56,13 +57,17 @@ class SoftmaxFit:
 
     def gradient(self, point: Tensor) -> Tensor:
         """Along the sphere, over the radius."""
-        direction = point / point.norm(dim=1, keepdim=True).clamp_(min=1e-12)
-        shares = ((direction * self.radius) @ self.keys.T).softmax(1)
-        if self.expected is not None:
-            saturate_(shares, shares.new_ones(()), self.expected)
-            shares.div_(shares.sum(1, keepdim=True))
-        pull = shares @ self.keys - self.target
-        return pull - direction * (pull * direction).sum(1, keepdim=True)
+        direction = point / torch.linalg.vector_norm(point, dim=1, keepdim=True).clamp_(min=1e-12)
+        columns, floors = self._constants
+        shares = torch.mm(direction * self.radius, columns).softmax(1)
+        if floors is not None:
+            shares.div_(shares + floors)  # as `saturate_`
+        pull = torch.mm(shares, self.keys).div_(shares.sum(1, keepdim=True)).sub_(self.target)
+        return pull.addcmul_(direction, (pull * direction).sum(1, keepdim=True), value=-1)
+
+    @cached_property
+    def _constants(self) -> tuple[Tensor, Tensor | None]:
+        return self.keys.T, None if self.expected is None else self.expected.reciprocal()
 
     def solve(self) -> Tensor:
         return unit(_minimise(unit(self.target), self.gradient, _SOFTMAX_RATE)) * self.radius
@@ -78,12 +83,26 @@ class OrdinalFit:
     reg: float
 
     def gradient(self, point: Tensor) -> Tensor:
-        errors = -self.bounds.residuals(self.rated.dots(point, self.items))
-        penalty = point * (2 * self.reg * VECTOR_PENALTY)
-        penalty[:, -2] *= _BIAS_PENALTY / VECTOR_PENALTY
-        gradient = self.rated.multiply(errors, self.items, plus=penalty)
-        gradient[:, -1] = 0  # the constant 1 that meets the item's bias
-        return gradient
+        if len(point) == 1:
+            # One user's row is dense, which spares the sparse products' overhead.
+            residuals = self.bounds.residuals(torch.mm(point, self._own.T))
+            pull = torch.mm(residuals, self._own)
+        else:
+            residuals = self.bounds.residuals(self.rated.dots(point, self.items))
+            pull = self.rated.multiply(residuals, self.items)
+        penalties, is_free = self._by_column
+        return (point * penalties).addcmul_(pull, is_free, value=-1)
+
+    @cached_property
+    def _own(self) -> Tensor:
+        return self.items.index_select(0, self.rated.columns)
+
+    @cached_property
+    def _by_column(self) -> tuple[Tensor, Tensor]:
+        """The last is the constant 1 that meets the item's bias."""
+        penalties = [VECTOR_PENALTY] * (self.items.shape[1] - 2) + [_BIAS_PENALTY, 0.0]
+        table = self.items.new_tensor(penalties)
+        return table * (2 * self.reg), table.sign()
 
     def solve(self) -> Tensor:
         blank = self.items.new_zeros(len(self.rated.offsets) - 1, self.items.shape[1] - 2)
