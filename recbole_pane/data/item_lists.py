@@ -19,7 +19,7 @@ class ItemLists:
 
     def places(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """For each row of these users: the user's position in `users`, and the row's number."""
-        return spread(self.offsets[users], self.sizes[users])
+        return spread(self.offsets.index_select(0, users), self.sizes.index_select(0, users))
 
     def of(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """The users' items as an index into a matrix with a row for each of `users`."""

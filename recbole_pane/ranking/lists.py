@@ -34,6 +34,10 @@ class TopLists(NamedTuple):
         disinterest = None if parts[0] is None else torch.cat(parts, dim)
         return cls(torch.cat(scores, dim), torch.cat(items, dim), disinterest)
 
+    def flattened(self) -> "TopLists":
+        disinterest = None if self.disinterest is None else self.disinterest.flatten()
+        return TopLists(self.scores.flatten(), self.items.flatten(), disinterest)
+
     def at(self, places: Tensor) -> "TopLists":
         """Each list's entries at its row of `places`."""
         disinterest = None if self.disinterest is None else self.disinterest.gather(1, places)

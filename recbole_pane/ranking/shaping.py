@@ -2,11 +2,11 @@
 
 The result is that of two greedy passes down the user's whole ranking. The first takes the unrated
 items, and the second fills the list. Each passes over an item that would break a quota. Only the
-head of a ranking is fetched. Where that is not enough, the user is ranked again without the items
-that the quotas have ruled out.
+head of a ranking is fetched. Where that is not enough a deeper one is, and then the user is ranked
+again without the items that the quotas have ruled out.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -16,55 +16,47 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from recbole_pane.ranking.kernels import numba_pays
+from recbole_pane.ranking.kernels.quotas import compiled_extend_lists, extend_lists
 from recbole_pane.ranking.lists import TopLists
 
 # From some users' positions, a length and the items to bar: their lists, and the filtered places.
 Rank: TypeAlias = Callable[[Tensor, int, Tensor | None], tuple[TopLists, Tensor]]
-Value: TypeAlias = tuple[int, int]  # a quota's place, and the number of one of its values
 
 # A head has spare items. In a large catalogue, many more cost less than a second ranking.
 _SPARE_SHARE = 0.001
 _FEWEST_SPARE = 10
 _MOST_SPARE = 300
+_DEEPENING = 3
+_FEWEST_TO_DEEPEN = 8  # users; fewer are as soon ranked again one by one
 
 
-class Quota(NamedTuple):
-    """At most `most` items of a list may share a value.
+class Quotas(NamedTuple):
+    """Of the items in a list, only so many may share a value.
 
     Attributes:
         values: A row for each item, with a column for each value that it has.
-        holders: The transpose.
+        most: For each value.
     """
 
     values: sparse.csr_array
-    holders: sparse.csr_array
-    most: int
+    most: np.ndarray
 
 
 @dataclass(frozen=True)
 class Shaping:
     """`n_kept` places are kept for the items that `is_unrated` marks, unless they are filtered."""
 
-    quotas: tuple[Quota, ...]
+    quotas: Quotas
     n_kept: int
     is_unrated: Tensor
 
     def top(self, rank: Rank, n_users: int, k: int) -> TopLists:
         lists = _GrowingLists(self, rank, n_users, k)
-        first = lists.fetch(list(range(n_users)), None)
         if self.n_kept:
-            lists.fill(first, min(self.n_kept, k), only_unrated=True)
-        lists.fill(first, k, only_unrated=False)
-        return lists.in_order(k)
-
-
-class _Head(NamedTuple):
-    """The best items of the users in `rows`. Its cells are numbered from `first_cell`."""
-
-    rows: list[int]
-    lists: TopLists
-    is_filtered: Tensor
-    first_cell: int
+            lists.fill(min(self.n_kept, k), only_unrated=True)
+        lists.fill(k, only_unrated=False)
+        return lists.in_order()
 
 
 class _GrowingLists:
@@ -74,94 +66,77 @@ class _GrowingLists:
         self._quotas = shaping.quotas
         self._is_unrated = shaping.is_unrated
         self._rank = rank
-        n_items = len(shaping.is_unrated)
-        n_spare = min(max(int(n_items * _SPARE_SHARE), _FEWEST_SPARE), _MOST_SPARE)
-        self._depth = min(2 * k + n_spare, n_items)
         self._heads: list[TopLists] = []
         self._n_cells = 0
-        self._values: dict[int, list[Value]] = {}
-        self._cells: list[dict[int, int]] = [{} for _ in range(n_users)]
-        self._counts: list[dict[Value, int]] = [{} for _ in range(n_users)]
-        self._full: list[set[Value]] = [set() for _ in range(n_users)]
+        self._items = np.zeros((n_users, k), np.int64)
+        self._cells = np.full((n_users, k), -1)
+        self._sizes = np.zeros(n_users, np.int64)
+        is_large = numba_pays(n_users * len(self._is_unrated), torch.device("cpu"))
+        self._extend = compiled_extend_lists() if is_large else extend_lists
 
-    def fetch(self, rows: list[int], barred: Tensor | None) -> _Head:
-        positions = torch.tensor(rows, device=self._is_unrated.device)
-        head = _Head(rows, *self._rank(positions, self._depth, barred), self._n_cells)
-        self._heads.append(head.lists)
-        self._n_cells += len(rows) * self._depth
-        return head
-
-    def fill(self, first: _Head, length: int, only_unrated: bool) -> None:
+    def fill(self, length: int, only_unrated: bool) -> None:
         """Up to `length`. Users for whom the same values are full are ranked again together."""
-        waiting = self._take(first, length, only_unrated)
-        while waiting:
+        n_spare = int(len(self._is_unrated) * _SPARE_SHARE)
+        n_spare = length + min(max(n_spare, _FEWEST_SPARE), _MOST_SPARE)
+        depth = length + (n_spare if len(self._quotas.most) else 0)
+        waiting = self._take(np.arange(len(self._sizes)), depth, length, only_unrated)
+        for _ in range(2):
+            if len(waiting) >= _FEWEST_TO_DEEPEN:
+                depth *= _DEEPENING
+                waiting = self._take(waiting, depth, length, only_unrated)
+        while len(waiting):
             by_full_values = defaultdict(list)
             for row in waiting:
-                by_full_values[frozenset(self._full[row])].append(row)
-            waiting = []
-            for full, rows in by_full_values.items():
-                barred = self._holders(full)
-                head = self.fetch(rows, barred | ~self._is_unrated if only_unrated else barred)
-                waiting += self._take(head, length, only_unrated)
+                by_full_values[self._full_values(row)].append(row)
+            left = [
+                self._take(np.array(rows), depth, length, only_unrated, full)
+                for full, rows in by_full_values.items()
+            ]
+            waiting = np.concatenate(left)
 
-    def in_order(self, k: int) -> TopLists:
+    def in_order(self) -> TopLists:
         scores, items, disinterest = TopLists.joined(self._heads)
-        padded = [[*own.values(), *[-1] * (k - len(own))] for own in self._cells]
-        cells = torch.from_numpy(np.array(padded)).to(items.device)
+        cells = torch.from_numpy(self._cells).to(items.device)
         best, order = scores.take(cells).masked_fill(cells < 0, -torch.inf).sort(descending=True)
         cells = cells.gather(1, order)
         return TopLists(
             best, items.take(cells), None if disinterest is None else disinterest.take(cells)
         )
 
-    def _take(self, head: _Head, length: int, only_unrated: bool) -> list[int]:
-        """Add what fits. The result is the users who need more, and may have more."""
-        is_offered = head.lists.scores.isfinite()
+    def _take(
+        self,
+        rows: np.ndarray,
+        depth: int,
+        length: int,
+        only_unrated: bool,
+        full_values: tuple[int, ...] = (),
+    ) -> np.ndarray:
+        """Fetch heads, and add what fits. Returns the users who need more, and may have more."""
+        barred = self._holders(full_values) if full_values else None
         if only_unrated:
-            is_offered &= ~head.is_filtered
-        has_more = is_offered[:, -1].tolist()
+            barred = ~self._is_unrated if barred is None else barred | ~self._is_unrated
+        positions = torch.from_numpy(rows).to(self._is_unrated.device)
+        head, is_filtered = self._rank(positions, min(depth, len(self._is_unrated)), barred)
+        is_offered = head.scores.isfinite()
         if only_unrated:
-            is_offered &= self._is_unrated[head.lists.items]
-        offers = (head.lists.items * is_offered).tolist()
-        for place, (row, items) in enumerate(zip(head.rows, offers, strict=True)):
-            self._extend(row, items, head.first_cell + place * self._depth, length)
-        rows = zip(head.rows, has_more, strict=True)
-        return [row for row, more in rows if more and len(self._cells[row]) < length]
+            is_offered &= ~is_filtered
+        offers = (head.items * is_offered).cpu().numpy()
+        values, most = self._quotas
+        quotas = np.asarray(values.indptr, np.int32), np.asarray(values.indices, np.int32), most
+        lists = self._items, self._cells, self._sizes
+        self._extend(rows, offers, self._n_cells, length, quotas, lists)
+        self._heads.append(head.flattened())
+        self._n_cells += offers.size
+        return rows[(offers[:, -1] > 0) & (self._sizes[rows] < length)]
 
-    def _extend(self, row: int, items: list[int], first_cell: int, length: int) -> None:
-        """An item of 0 stands for none."""
-        cells = self._cells[row]
-        counts = self._counts[row]
-        full = self._full[row]
-        for cell, item in enumerate(items, first_cell):
-            if len(cells) == length:
-                return
-            if not item or item in cells:
-                continue
-            values = self._values_of(item)
-            if full.isdisjoint(values):
-                cells[item] = cell
-                for value in values:
-                    counts[value] = counts.get(value, 0) + 1
-                    if counts[value] == self._quotas[value[0]].most:
-                        full.add(value)
+    def _full_values(self, row: int) -> tuple[int, ...]:
+        values, most = self._quotas
+        spans = (slice(*values.indptr[item : item + 2]) for item in self._items[row])
+        counts = Counter(value for span in spans for value in values.indices[span].tolist())
+        return tuple(sorted(value for value, count in counts.items() if count >= most[value]))
 
-    def _values_of(self, item: int) -> list[Value]:
-        if item not in self._values:
-            self._values[item] = [
-                (place, value)
-                for place, quota in enumerate(self._quotas)
-                for value in _row(quota.values, item).tolist()
-            ]
-        return self._values[item]
-
-    def _holders(self, values: frozenset[Value]) -> Tensor:
+    def _holders(self, values: tuple[int, ...]) -> Tensor:
         """Whether each item has any of `values`."""
-        has_any = np.zeros(len(self._is_unrated), dtype=bool)
-        for place, value in values:
-            has_any[_row(self._quotas[place].holders, value)] = True
-        return torch.from_numpy(has_any).to(self._is_unrated.device)
-
-
-def _row(matrix: sparse.csr_array, row: int) -> np.ndarray:
-    return matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+        is_wanted = np.zeros(len(self._quotas.most), dtype=bool)
+        is_wanted[list(values)] = True
+        return torch.from_numpy(self._quotas.values @ is_wanted).to(self._is_unrated.device)

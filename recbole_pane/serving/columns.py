@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -30,8 +31,10 @@ class IdColumn:
     def tolist(self) -> list[object]:
         return self.ids.take(self.places).to_pylist()
 
-    def array(self) -> ExtensionArray:
-        return for_pandas(self.ids.take(self.places))
+    def array(self) -> np.ndarray | ExtensionArray:
+        if pa.types.is_large_string(self.ids.type):
+            return for_pandas(self.ids.take(self.places))
+        return self.ids.to_numpy()[self.places]
 
 
 Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray | IdColumn]
@@ -92,8 +95,13 @@ def as_rows(columns: Columns) -> list[Row]:
 
 
 def as_frame(columns: Columns) -> pd.DataFrame:
-    arrays = {
-        name: column.array() if isinstance(column, IdColumn) else column
-        for name, column in columns.items()
-    }
-    return pd.DataFrame(arrays, copy=False)
+    """The names are put on afterwards: making their index costs more than all the rest."""
+    arrays = [each.array() if isinstance(each, IdColumn) else each for each in columns.values()]
+    frame = pd.DataFrame(dict(enumerate(arrays)), pd.RangeIndex(len(arrays[0])), copy=False)
+    frame.columns = _header(tuple(columns)).view()
+    return frame
+
+
+@cache
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)

@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from scipy import sparse
 from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.ids import Ids
 from recbole_pane.errors import PaneError, suggestion
-from recbole_pane.ranking.shaping import Quota
+from recbole_pane.ranking.shaping import Quotas
 
 _SIGN = re.compile("(<=|>=|!=|==?|<|>)")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -29,11 +30,10 @@ _MOST_SEARCHED = 10_000  # for a value that is spelt nearly alike
 
 
 class _Values(NamedTuple):
-    """A column's distinct values, which of them each item has, and the transpose of that."""
+    """A column's distinct values, and which of them each item has."""
 
     names: pa.Array
     of_items: sparse.csr_array
-    holders: sparse.csr_array
 
 
 class ItemAttributes:
@@ -59,10 +59,20 @@ class ItemAttributes:
             matches = self._matches[condition] = self._match(condition)
         return matches
 
-    def quota(self, column: str, most: int) -> Quota:
-        self._check_column("at_most", column)
-        values = self._values_of(column)
-        return Quota(values.of_items, values.holders, most)
+    def quotas(self, limits: Mapping[str, int]) -> Quotas:
+        """From the most items of one value, for each of some columns."""
+        for column in limits:
+            self._check_column("at_most", column)
+        parts = [self._values_of(column).of_items for column in limits]
+        n_items = len(self._items)
+        most = np.array([min(each, n_items) for each in limits.values()], np.int64)
+        most = most.repeat([part.shape[1] for part in parts]) if parts else most
+        parts = parts or [self._no_values]
+        return Quotas(sparse.hstack(parts, "csr") if len(parts) > 1 else parts[0], most)
+
+    @cached_property
+    def _no_values(self) -> sparse.csr_array:
+        return sparse.csr_array((len(self._items), 0), dtype=bool)
 
     def _match(self, condition: str) -> np.ndarray:
         parts = [part.strip() for part in _SIGN.split(condition, maxsplit=1)]
@@ -100,9 +110,9 @@ class ItemAttributes:
             is_category = self._catalogue.kinds[column] == "category"
             wanted = [part.strip() for part in value.split("|")] if is_category else [value]
             chosen = [_place_of(column, values.names, part) for part in wanted]
-        matches = np.zeros(len(self._items), dtype=bool)
-        matches[values.holders[chosen].indices] = True
-        return matches
+        is_chosen = np.zeros(len(values.names), dtype=bool)
+        is_chosen[chosen] = True
+        return values.of_items @ is_chosen
 
     def _check_column(self, option: str, column: str) -> None:
         usable = [name for name, kind in self._catalogue.kinds.items() if kind != "vector"]
@@ -133,7 +143,7 @@ class ItemAttributes:
             # The last row is blank, for the items that the catalogue lacks.
             shape = len(cells) + 1, len(encoded.dictionary)
             of_items = sparse.csr_array(entries, shape)[self._rows]
-            self._values[column] = _Values(encoded.dictionary, of_items, of_items.T.tocsr())
+            self._values[column] = _Values(encoded.dictionary, of_items)
         return self._values[column]
 
 

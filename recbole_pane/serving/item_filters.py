@@ -91,6 +91,8 @@ class ItemFilters:
 
     def applied_to(self, model: ServedModel, users: Users) -> list[Group]:
         """The groups of `users`, with these filters in their selections."""
+        if self.barred is None and not (self.denied or self.candidates or self.shaping):
+            return users.groups
         denied = [lists.of(model, users) for lists in self.denied]
         candidates = [lists.of(model, users) for lists in self.candidates]
         groups = []
@@ -130,17 +132,18 @@ def _matching(model: ServedModel, options: Options) -> Tensor | None:
 
 def _shaping(model: ServedModel, options: Options, k: int) -> Shaping | None:
     limits = options.get("at_most") or {}
-    quotas = [_attributes(model, "at_most").quota(name, most) for name, most in limits.items()]
     n_kept = options.get("new_items") or 0
+    if not limits and not n_kept:
+        return None
+    quotas = _attributes(model, "at_most" if limits else "new_items").quotas(limits)
     if n_kept:
-        _attributes(model, "new_items")
         if n_kept > k:
             refuse("new_items", n_kept, f"at most the list's length, {k}")
         if options.get("scenario") == "again":
             raise PaneError("--scenario=again lists the user's own items, so no --new_items.")
         if not model.is_unrated.any():
             warn("The model can list no item that nobody has rated, so no place is kept.")
-    return Shaping(tuple(quotas), n_kept, model.is_unrated) if quotas or n_kept else None
+    return Shaping(quotas, n_kept, model.is_unrated)
 
 
 def _read(
@@ -169,7 +172,7 @@ def _read(
     codes, spellings = pd.factorize(frame["user_id"])
     _, texts = model.user_ids.as_known(spellings.tolist())
     users = list(dict.fromkeys(texts))
-    lists = lists_of_pairs(model, Ids.of(users).numbers(texts)[codes], items, len(users) + 1)
+    lists = _lists_of_pairs(model, Ids.of(users).numbers(texts)[codes], items, len(users) + 1)
     return OwnLists(name, users, lists, must_match(given))
 
 
@@ -194,7 +197,7 @@ def item_numbers(model: ServedModel, name: str, distinct: pd.Index, must_match: 
     return numbers
 
 
-def lists_of_pairs(
+def _lists_of_pairs(
     model: ServedModel, rows: np.ndarray, items: np.ndarray, n_rows: int
 ) -> ItemLists:
     pairs = [model.tensor(side.astype(np.int32)) for side in (rows, items)]

@@ -38,7 +38,7 @@ def score_pairs(
     item_codes, item_ids = pd.factorize(asked["item_id"])
     items = item_numbers(model, "pairs", item_ids, not isinstance(pairs, list))[item_codes]
     positions, user_ids = pd.factorize(asked["user_id"])
-    users = Users.of(model, user_ids.tolist(), options, most_users)
+    users = Users.of(model, user_ids.tolist(), options | {"include_rated": True}, most_users)
     scores = ScoreColumns.blank(len(asked))
     for group in users.groups:
         places = np.full(len(users), -1)
@@ -46,9 +46,14 @@ def score_pairs(
         members = places[positions]
         rows = np.flatnonzero((members >= 0) & (items != UNKNOWN))
         if len(rows):
-            numbers = group.numbers[model.tensor(members[rows])]
-            own = group.ranker.pairs(numbers, model.tensor(items[rows]))
+            places_in_group = model.tensor(members[rows])
+            asked_items = model.tensor(items[rows])
+            own = group.ranker.pairs(group.numbers[places_in_group], asked_items)
             scores.put(rows, ScoreColumns.of(own, group.ranker.rule))
+            disliked = group.selection.last
+            if disliked is not None:
+                is_disliked = disliked.at(places_in_group).has(asked_items[:, None])
+                scores.filtered[rows] |= is_disliked[:, 0].cpu().numpy()
     id_types = asked.attrs["id_types"]
     columns: Columns = {
         "user_id": IdColumn(id_array(user_ids.tolist(), id_types["user"]), positions),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from recbole_pane.data.ids import as_ids, id_array
+from recbole_pane.data.ids import as_ids
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import slices
 from recbole_pane.ranking.rule import Scores
@@ -60,7 +60,6 @@ class Request:
     def blocks(self) -> Iterator[Columns]:
         """The answer, for a bounded number of users at a time."""
         users = self.users
-        user_ids = id_array(users.texts, users.id_type)
         for span in slices(len(users), max(1, _ROWS_A_TABLE // self.k)):
             items, scores = self._lists(range(len(users))[span])
             is_kept = np.isfinite(scores.score)
@@ -69,7 +68,7 @@ class Request:
             positions, ranks = np.nonzero(is_kept)
             positions += span.start
             columns: Columns = {
-                "user_id": IdColumn(user_ids, positions),
+                "user_id": IdColumn(users.ids.ids, users.ids.places[positions]),
                 "item_id": IdColumn(self.model.item_ids.array, items[is_kept]),
                 "rank": ranks + 1,
             }

@@ -1,19 +1,23 @@
 """The items that are most like some others."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 
 from recbole_pane.data.ids import UNKNOWN, as_ids
+from recbole_pane.data.interactions import Interactions
+from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError, some_of
-from recbole_pane.ranking.mask import Mask, UserLists
+from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.reranking import Selection
 from recbole_pane.serving.checks import Options, check_layout_is_used, checked_length
 from recbole_pane.serving.columns import Columns, IdColumn, read_item_titles
-from recbole_pane.serving.item_filters import ItemFilters, lists_of_pairs
+from recbole_pane.serving.item_filters import ItemFilters
 from recbole_pane.serving.served_model import ServedModel
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def similar_items(model: ServedModel, to: object, k: int, options: Options) -> Columns:
     """The answer of `Recommender.similar`."""
     check_layout_is_used(options)
@@ -26,10 +30,10 @@ def similar_items(model: ServedModel, to: object, k: int, options: Options) -> C
     if (items == UNKNOWN).any():
         unknown = [texts[place] for place in np.flatnonzero(items == UNKNOWN)]
         raise PaneError(f"Unknown item: {some_of(unknown)}.")
-    rows = np.arange(len(items))
-    themselves = UserLists(lists_of_pairs(model, rows, items, len(rows)), model.tensor(rows))
-    selection = Selection(Mask((themselves,), filters.barred), shaping=filters.shaping)
-    lists = selection.top(model.likeness, model.tensor(items), min(k, len(model.item_ids)))
+    numbers = model.tensor(items)
+    mask = Mask.of(_each_alone(len(model.item_ids), model.device), numbers)
+    selection = Selection(mask.barring(filters.barred), shaping=filters.shaping)
+    lists = selection.top(model.likeness, numbers, min(k, len(model.item_ids)))
     scores = lists.scores.cpu().numpy()
     is_kept = np.isfinite(scores)
     positions, ranks = np.nonzero(is_kept)
@@ -43,3 +47,10 @@ def similar_items(model: ServedModel, to: object, k: int, options: Options) -> C
     if titles is not None:
         columns["title"] = titles.take(nearest)
     return columns
+
+
+@lru_cache(maxsize=2)
+def _each_alone(n_items: int, device: torch.device) -> ItemLists:
+    """For each item, a list of itself."""
+    items = torch.arange(n_items, device=device)
+    return ItemLists(Interactions(items, items, items, items), n_items)

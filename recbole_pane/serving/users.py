@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.dataset import Dataset
-from recbole_pane.data.ids import UNKNOWN
+from recbole_pane.data.ids import UNKNOWN, id_array
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.mask import Mask, UserLists
@@ -17,6 +17,7 @@ from recbole_pane.ranking.reranking import Selection
 from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options
+from recbole_pane.serving.columns import IdColumn
 from recbole_pane.serving.new_ratings import NewRatings, unused_id
 from recbole_pane.serving.notices import warn
 from recbole_pane.serving.served_model import ServedModel
@@ -51,13 +52,13 @@ class Users:
 
     Attributes:
         texts: Their ids.
-        id_type: The type in which those come back.
+        ids: The same, in the type in which they come back.
         groups: Each user is in one of them.
         is_unknown: Whether each gets what is popular. None where the request rules that out.
     """
 
     texts: list[str]
-    id_type: str
+    ids: IdColumn
     groups: list[Group]
     is_unknown: np.ndarray | None
 
@@ -84,6 +85,9 @@ class Users:
         elif ids is None:
             ids = [unused_id(model)] if "history" in options else _everyone(model, options)
         numbers, texts = model.user_ids.as_known(ids)
+        typed = IdColumn(model.user_ids.array, numbers)
+        if not numbers.all() or id_type != model.user_ids.kind:
+            typed = IdColumn(id_array(texts, id_type), np.arange(len(texts)))
         groups = []
         if history is not None:
             if most_users is not None and len(history.users) > most_users:
@@ -96,7 +100,7 @@ class Users:
             groups += stored.groups(model, numbers, options)
         # Whoever sends an empty history knows that there may be nothing to go on.
         is_visitor = "history" in options and history is None
-        return cls(texts, id_type, groups, _unknown_users(texts, groups, options, is_visitor))
+        return cls(texts, typed, groups, _unknown_users(texts, groups, options, is_visitor))
 
     def source_column(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """The column `source` for the users at `positions`, if the answer has one."""
@@ -145,12 +149,12 @@ class UserRatings:
     def _selection(self, users: Tensor, options: Options) -> Selection:
         lists = self.lists
         skips_seen = options.get("skip_seen", False)
+        last = UserLists(lists.dislikes, users) if options.get("include_rated") else None
         if options.get("scenario") == "again":
-            return Selection(candidates=(UserLists(lists.likes, users),))
-        if not options.get("include_rated"):
+            return Selection(candidates=(UserLists(lists.likes, users),), last=last)
+        if last is None:
             return Selection(Mask.of(lists if skips_seen else lists.masked, users))
-        mask = Mask.of(lists.seen, users) if skips_seen else Mask()
-        return Selection(mask, last=UserLists(lists.dislikes, users))
+        return Selection(Mask.of(lists.seen, users) if skips_seen else Mask(), last=last)
 
 
 def _read_history(

@@ -29,9 +29,13 @@ class SparseMatrix:
 
     def product_terms(self, other: "SparseMatrix", width: int) -> tuple[Tensor, Tensor, Tensor]:
         """Each term of self @ other: its cell in the flattened product, and its two factors."""
-        middles = self.pattern.columns.long()
-        starts = other.pattern.offsets[middles].long()
-        left, right = spread(starts, other.pattern.offsets[middles + 1] - starts)
-        rows = torch.repeat_interleave(self.pattern.offsets.diff().long(), output_size=len(middles))
-        cells = (rows * width).index_select(0, left) + other.pattern.columns.index_select(0, right)
+        middles = self.pattern.columns
+        starts = other.pattern.offsets.index_select(0, middles)
+        sizes = other.pattern.offsets[1:].index_select(0, middles) - starts
+        left, right = spread(starts, sizes.long())
+        cells = other.pattern.columns.index_select(0, right)
+        if self.n_rows > 1:
+            row_sizes = self.pattern.offsets.diff().long()
+            rows = torch.repeat_interleave(row_sizes, output_size=len(middles))
+            cells = (rows * width).index_select(0, left) + cells
         return cells, self.values.index_select(0, left), other.values.index_select(0, right)

@@ -29,6 +29,11 @@ def row_offsets(sorted_rows: Tensor, n_rows: int) -> Tensor:
 
 def spread(starts: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
     """Expand the ranges [start, start + count): the owner and the value of each element."""
+    if counts.shape == (1,) and counts.is_cpu:
+        # One user's request is mostly overhead.
+        start = int(starts)
+        values = torch.arange(start, start + int(counts), dtype=counts.dtype)
+        return torch.zeros_like(values), values
     owner = torch.repeat_interleave(counts)
     shifts = (starts - (counts.cumsum(0) - counts)).to(owner.dtype).index_select(0, owner)
     return owner, shifts.add_(torch.arange(len(owner), dtype=owner.dtype, device=owner.device))

@@ -78,7 +78,7 @@ def _warm_up(recommender: Recommender) -> None:
     recommender.recommend(user, unknown="popular")
     history = [{"item_id": first, "rating": "like"}, {"item_id": last, "rating": "dislike"}]
     kinds: list[dict[str, Any]] = [{"scenario": name} for name in get_args(Scenario)]
-    kinds += [{"history": history}, {"gamma": 0}, {"gamma": 1}, {"novelty": 1}]
+    kinds += [{"history": history}, {"gamma": 0}, {"gamma": 1}, {"novelty": 1}, {"new_items": 1}]
     requests = [partial(recommender.similar, first)]
     for options in kinds:
         requests += [
