@@ -25,7 +25,7 @@ Rank: TypeAlias = Callable[[Tensor, int, Tensor | None], tuple[TopLists, Tensor]
 
 # A head has spare items. In a large catalogue, many more cost less than a second ranking.
 _SPARE_SHARE = 0.001
-_FEWEST_SPARE = 10
+_FEWEST_SPARE = 20
 _MOST_SPARE = 300
 _DEEPENING = 3
 _FEWEST_TO_DEEPEN = 8  # users; fewer are as soon ranked again one by one

@@ -18,10 +18,10 @@ class SparseMatrix:
         return len(self.pattern.offsets) - 1
 
     def select(self, rows: Tensor) -> "SparseMatrix":
-        if len(rows) == 1 and rows.is_cpu:
-            # One user's request is mostly overhead, and a row is a slice.
-            offsets = self.pattern.offsets[int(rows) :][:2]
-            span = slice(*offsets.tolist())
+        if rows.is_cpu and (len(rows) == 1 or (len(rows) and (rows.diff() == 1).all())):
+            # As for one user, or for all of them: the rows are a slice.
+            offsets = self.pattern.offsets[int(rows[0]) :][: len(rows) + 1]
+            span = slice(*offsets[:: len(rows)].tolist())
             pattern = SparsePattern(offsets - span.start, self.pattern.columns[span])
             return SparseMatrix(pattern, self.values[span])
         pattern, entries = self.pattern.select(rows)

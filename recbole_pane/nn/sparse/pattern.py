@@ -48,11 +48,11 @@ class SparsePattern:
 
     def select(self, rows: Tensor) -> tuple["SparsePattern", Tensor]:
         """The pattern of these rows alone, and the number here of each of its entries."""
-        starts = self.offsets[rows].long()
-        counts = self.offsets[rows + 1] - starts
+        starts = self.offsets.index_select(0, rows)
+        counts = self.offsets[1:].index_select(0, rows) - starts
         _, entries = spread(starts, counts)
         offsets = functional.pad(counts.cumsum(0), (1, 0))
-        return SparsePattern(offsets, self.columns[entries]), entries
+        return SparsePattern(offsets, self.columns.index_select(0, entries)), entries
 
     def multiply(self, values: Tensor, dense: Tensor, plus: Tensor | None = None) -> Tensor:
         """matrix @ dense + plus."""
