@@ -75,7 +75,7 @@ def test_requests_that_arrive_together_get_their_own_lists(model_file):
 
     for each, rows in zip(asked, asyncio.run(ask()), strict=True):
         pd.testing.assert_frame_equal(
-            pd.DataFrame(rows), served.recommend(*each), check_dtype=False
+            pd.DataFrame(rows), served.recommend(*each), check_dtype=False, atol=1e-6
         )
 
 

@@ -78,8 +78,10 @@ def create_app(live: LiveModel) -> FastAPI:
             _check_size(len(request.users), request.k)
             return request.blocks()
 
-        is_plain = body.users is not None and not {"history", "candidates"} & options.keys()
-        return await _reply(answer, is_plain and _is_small(body.users, body.k, len(model.item_ids)))
+        # Each row of a history may be another user's.
+        n_users = _count(body.users) + _count(body.history)
+        is_small = n_users > 0 and _is_small(n_users, body.k, len(model.item_ids))
+        return await _reply(answer, is_small and "candidates" not in options)
 
     @app.post("/similar", responses=_REPLIES)
     async def similar(body: bodies.SimilarBody) -> Response:
@@ -89,7 +91,7 @@ def create_app(live: LiveModel) -> FastAPI:
         options = checked_options(body.given("to", "k"), SimilarOptions)
         return await _reply(
             lambda: [similar_items(model, body.to, body.k, options)],
-            _is_small(body.to, body.k, len(model.item_ids)),
+            _is_small(_count(body.to), body.k, len(model.item_ids)),
         )
 
     @app.post("/predict", responses=_REPLIES)
@@ -120,7 +122,7 @@ def create_app(live: LiveModel) -> FastAPI:
 def _plain_user(model: ServedModel, body: bodies.RecommendBody) -> str | None:
     """The one known user of a small request, if it has no options."""
     is_plain = body.model_fields_set <= {"users", "k"} and _count(body.users) == 1
-    if not (is_plain and _is_small(body.users, body.k, len(model.item_ids))):
+    if not (is_plain and _is_small(1, body.k, len(model.item_ids))):
         return None
     numbers, texts = model.user_ids.as_known(as_ids(body.users))
     return texts[0] if model.has_taste[numbers[0]] else None
@@ -130,8 +132,8 @@ def _count(ids: object) -> int:
     return len(ids) if isinstance(ids, list) else int(ids is not None)
 
 
-def _is_small(ids: object, k: int, n_items: int) -> bool:
-    return _count(ids) * n_items <= _MOST_INLINE_SCORES and _count(ids) * k <= _MOST_INLINE_ROWS
+def _is_small(n_lists: int, k: int, n_items: int) -> bool:
+    return n_lists * n_items <= _MOST_INLINE_SCORES and n_lists * k <= _MOST_INLINE_ROWS
 
 
 def _check_size(n_lists: int, k: int) -> None:
