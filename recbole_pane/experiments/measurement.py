@@ -75,17 +75,17 @@ def measure_run(
             result = trainer.evaluate(loaders.test)
         seconds = {"train_seconds": trained - start, "test_seconds": time.perf_counter() - trained}
         kept = {"models": model_file.read_bytes()} if "models" in keep else {}
-    record = {
+    # RecBole counts the model that lists at random among those that are not trained.
+    is_solved = trainer.model.type == ModelType.TRADITIONAL and job.effective.model != "Random"
+    record: dict[str, Any] = {
         "test": result,
         "valid": valid_result,
         "curve": [[each.seconds, each.score] for each in validations],
+        "costs": seconds | {"memory_mb": peak[0] / 1e6},
+        "training": _training(trainer, hooks_of(evaluator.model), validations),
+        "depends_on_seed": not is_solved,
+        "n_users": len(parts[2].inter_feat[parts[2].uid_field].unique()),
     }
-    record["costs"] = seconds | {"memory_mb": peak[0] / 1e6}
-    record["training"] = _training(trainer, hooks_of(evaluator.model), validations)
-    # RecBole counts the model that lists at random among those that are not trained.
-    is_solved = trainer.model.type == ModelType.TRADITIONAL and job.effective.model != "Random"
-    record["depends_on_seed"] = not is_solved
-    record["n_users"] = len(parts[2].inter_feat[parts[2].uid_field].unique())
     if result and isinstance(loaders.test, RankingLoader):
         record |= _details(evaluator, loaders.test)
         if "lists" in keep:

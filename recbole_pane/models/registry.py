@@ -5,9 +5,12 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recbole_pane.errors import PaneError, suggestion
+
+if TYPE_CHECKING:
+    from recbole.trainer import Trainer
 
 # Models that RecBole lacks: they are registered with it.
 NEW_MODELS = ("PANEGNN", "SiReN", "LRGCCF", "SGCN", "SignedEASE", "RecentPop", "IGMC")
@@ -105,7 +108,7 @@ def declared_defaults(model: type) -> dict[str, Any]:
     return defaults
 
 
-def stock_trainer(model: Any) -> type:
+def stock_trainer(model: Any) -> "type[Trainer]":
     """The trainer that RecBole gives the class's shipped parent or, with none, its type."""
     from recbole.utils import get_trainer
 

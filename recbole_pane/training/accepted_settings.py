@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 
 from recbole.config import Config
+from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.trainer import TraditionalTrainer, Trainer
 from recbole.utils import InputType, ModelType
 
@@ -44,7 +45,7 @@ def known_settings(config: Config) -> set[str]:
     return known | _read_by_model(config.model_class)
 
 
-def _read_by_model(model: type) -> set[str]:
+def _read_by_model(model: type[AbstractRecommender]) -> set[str]:
     if issubclass(model, Hooks):
         return set(model.settings_class.model_fields)
     # RecBole's models and trainers read some settings that have no default.
@@ -88,7 +89,7 @@ def idle_settings(config: Config, is_command: bool) -> dict[str, str]:
     return idle
 
 
-def _of_the_model(model: type) -> list[_Cause]:
+def _of_the_model(model: type[AbstractRecommender]) -> list[_Cause]:
     kind = model.type
     has_graph = kind == ModelType.KNOWLEDGE or shipped_parent(model) in _SEQUENTIAL_WITH_A_GRAPH
     return [
@@ -98,7 +99,7 @@ def _of_the_model(model: type) -> list[_Cause]:
     ]
 
 
-def _of_training(model: type, training: TrainingSettings) -> list[_Cause]:
+def _of_training(model: type[AbstractRecommender], training: TrainingSettings) -> list[_Cause]:
     is_ours = issubclass(model, Hooks)
     has_our_trainer = is_ours or stock_trainer(model) in (Trainer, TraditionalTrainer)
     has_our_batches = (

@@ -148,7 +148,7 @@ def _checked_keep(keep: object) -> list[str]:
     names = list(keep) if isinstance(keep, list | tuple) else [keep]
     if not all(name in ("lists", "models") for name in names):
         raise PaneError(f"--keep is {keep!r:.100}, but must name lists, models or both.")
-    return names
+    return list(map(str, names))
 
 
 def _check_can_keep(keep: list[str], entrants: list[Entrant]) -> None:

@@ -84,7 +84,7 @@ class Runner:
 
             [ended], _ = ray.wait(list(self._pending))
             run, path = self._pending.pop(ended)
-            self._keep(run, path, partial(ray.get, ended))
+            self._keep(run, path, partial(_fetched, ended))
 
     def fail(self, run: Run, error: Exception) -> None:
         """Record that `run` ended in `error`."""
@@ -126,6 +126,12 @@ class Runner:
             count = len(outcome.records) + len(outcome.failures)
             line = f"[{count}/{self._n_runs}] {outcome.dataset}, {run}: {news}"
             print(for_terminal(line), file=sys.stderr)
+
+
+def _fetched(reference: "ObjectRef[Record]") -> Record:
+    import ray
+
+    return ray.get(reference)
 
 
 def _kept_record(path: Path) -> Record | None:
