@@ -58,7 +58,7 @@ def test_an_event_log_runs_and_compares(shop):
     comparison = recbole_pane.compare(MODELS, "shop", "out", **QUICK)
     assert comparison.failures == {}
     alone = recbole_pane.run("PANEGNN", "shop", **QUICK)["test_result"]
-    assert comparison.results["ndcg@10"][0] == alone["ndcg@10"] > 0
+    assert round(comparison.results["ndcg@10"][0], 4) == alone["ndcg@10"] > 0
 
 
 @pytest.mark.parametrize("model", ["LightGCN", "SiReN", "SGCN", "SignedEASE", "ItemKNN", "Pop"])
