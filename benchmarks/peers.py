@@ -1,8 +1,11 @@
 """`implicit`'s ALS with 64 factors and 15 iterations, and lists scored with none of our code."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import scipy.sparse
+import torch
 from implicit.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +21,7 @@ class ALS:
         self.rated = scipy.sparse.csr_matrix((ones, (users, items)))
         entries = ones[liked], (users[liked], items[liked])
         self._likes = scipy.sparse.csr_matrix(entries, self.rated.shape)
+        self._likes.data[:] = 1  # a log may repeat a pair
         self._settings = {"regularization": penalty, "alpha": confidence}
 
     def fit(self):
@@ -30,8 +34,39 @@ class ALS:
 
     def recommend(self, k):
         items, _ = self.model.recommend(np.arange(len(self.users)), self.rated, N=k)
+        return self.as_lists(items)
+
+    def as_lists(self, items):
+        k = items.shape[1]
         columns = {"user_id": self.users.repeat(k), "item_id": self.items[items.ravel()]}
         return pd.DataFrame(columns | {"rank": np.tile(np.arange(1, k + 1), len(self.users))})
+
+
+class TrendingALS(ALS):
+    """ln(ALS's score) + β·trend + ρ·ln(1 + likes), for ratings that are in order of time."""
+
+    # The trend's half-life as a share of the rows, β and ρ.
+    PRIORS = tuple(itertools.product((0.005, 0.02, 0.08), (0.25, 0.5, 1, 2), (0, 0.3)))
+
+    def __init__(self, ratings, like_threshold, confidence, penalty):
+        super().__init__(ratings, like_threshold, confidence, penalty)
+        self._row_items = self.items.get_indexer(ratings["item"])
+
+    def fit(self):
+        super().fit()
+        scores = self.model.user_factors @ self.model.item_factors.T
+        self._scores = torch.from_numpy(scores).clamp_(min=1e-4).log_()
+        self._scores[self.rated.nonzero()] = -torch.inf
+        return self
+
+    def trending(self, k, half_life, beta, rho):
+        ages = np.linspace(1, 0, len(self._row_items))
+        recent = np.bincount(self._row_items, 0.5 ** (ages / half_life))
+        overall = np.bincount(self._row_items)
+        trend = np.log1p(recent) - np.log1p(overall * recent.sum() / overall.sum())
+        prior = torch.from_numpy(beta * trend + rho * np.log1p(self._likes.getnnz(0))).float()
+        best = [(block + prior).topk(k).indices for block in self._scores.split(256)]
+        return self.as_lists(torch.cat(best).numpy())
 
 
 def score_lists(lists, held_out, like_threshold, k):

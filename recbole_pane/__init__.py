@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from recbole_pane.models.lightgcn import LightGCN
     from recbole_pane.models.panegnn import PANEGNN
     from recbole_pane.models.panegnn_settings import PANEGNNSettings
+    from recbole_pane.ranking.scorer import Scorer
+    from recbole_pane.ranking.terms import register_term
+    from recbole_pane.ranking.terms.base import ColumnTerm, LinkTerm, PriorTerm
     from recbole_pane.serving.contents import ModelInfo
     from recbole_pane.serving.evaluation import Evaluation
     from recbole_pane.serving.explanation import Explanation
@@ -57,12 +60,18 @@ _HOMES = {
     "Settings": "settings.schema",
     "EmbeddingSettings": "settings.schema",
     "Interactions": "data.interactions",
+    "Scorer": "ranking.scorer",
+    "register_term": "ranking.terms",
+    "ColumnTerm": "ranking.terms.base",
+    "PriorTerm": "ranking.terms.base",
+    "LinkTerm": "ranking.terms.base",
 }
 __all__ = [
-    "PANEGNN", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Evaluation", "Explanation",
-    "Interactions", "LightGCN", "ModelInfo", "PANEGNNSettings", "PaneError", "PaneModel",
-    "RatingPredictor", "Recommender", "RunResult", "ScoringModel", "Settings", "TuneResult",
-    "compare", "fetch_dataset", "fit", "import_ratings", "load_data_and_model", "run", "tune",
+    "PANEGNN", "ColumnTerm", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Evaluation",
+    "Explanation", "Interactions", "LightGCN", "LinkTerm", "ModelInfo", "PANEGNNSettings",
+    "PaneError", "PaneModel", "PriorTerm", "RatingPredictor", "Recommender", "RunResult", "Scorer",
+    "ScoringModel", "Settings", "TuneResult", "compare", "fetch_dataset", "fit", "import_ratings",
+    "load_data_and_model", "register_term", "run", "tune",
 ]  # fmt: skip
 __version__ = VERSION
 

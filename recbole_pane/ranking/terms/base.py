@@ -46,7 +46,7 @@ class Term(ABC):
         return tables.has_times or not self.needs_times
 
     def table(self, tables: "ItemTables") -> Tensor | SparseMatrix | None:
-        """What it works out from `tables.data`, once. A model file keeps it."""
+        """What it works out from the training rows of `tables`, once. A model file keeps it."""
         return None
 
     def weight_at(self, novelty: float, weights: Mapping[str, float]) -> float:
@@ -70,6 +70,7 @@ class ColumnTerm(Term):
         """A row for each item of `scorer`. Terms that give the same tensor share its product."""
 
     def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
+        """For the `cells` of these `users` of `scorer`."""
         return cells.dots(self.user_columns(scorer, users), self.item_columns(scorer))
 
 
@@ -109,5 +110,6 @@ class LinkTerm(Term):
         return sums.log1p() if self.is_logarithmic else sums
 
     def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
+        """For the `cells` of these `users` of `scorer`."""
         sources = scorer.sources(self).select(users)
         return self.from_sums(link_sums(sources, scorer.items.tables.of(self), cells))
