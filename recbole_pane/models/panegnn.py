@@ -1,6 +1,7 @@
 """PANE-GNN (Liu et al. 2023): interest from the likes, disinterest from the dislikes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, cast
 
 import torch
@@ -17,7 +18,7 @@ from recbole_pane.data.weights import interest_weights
 from recbole_pane.errors import PaneError
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.hooks import DataSize, MemoryNeed, ParameterGroup
-from recbole_pane.models.panegnn_objective import Objective
+from recbole_pane.models.panegnn_objective import Objective, Step
 from recbole_pane.models.panegnn_settings import PANEGNNSettings
 from recbole_pane.models.siren import xavier_table
 from recbole_pane.nn.layers import unit
@@ -222,8 +223,16 @@ class PANEGNN(ScoringModel, LightGCN):
             other = self.disinterest(self._in_precision(self.distorted))
             losses.append(objective.contrast(nodes, other, step))
         if self.settings.has_interest:
-            losses.append(objective.interest(self.embed_interest(), step))
+            losses.append(self._interest_loss(step))
         return sum(losses[1:], losses[0])
+
+    def _interest_loss(self, step: Step) -> Tensor:
+        is_plain = type(self).embed_interest is PANEGNN.embed_interest
+        if not (is_plain and self.settings.interest_loss == "bpr"):
+            return self.objective.interest(self.embed_interest(), step)
+        nodes, pairs = step.pairs.narrowed(self.n_users)
+        interest = self.interest(self._in_precision(self.norm_adj_matrix), nodes)
+        return self.objective.interest(interest, replace(step, pairs=pairs))
 
     def build_scorer(self) -> PaneScorer:
         sizes = [self.n_users, self.n_items]
