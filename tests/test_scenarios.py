@@ -149,7 +149,7 @@ def test_one_greedy_account_moves_no_trend_and_decides_no_validation():
     is_craze = (times > 5000) & (random.random(len(times)) < 0.3)
     items = np.where(is_craze, random.integers(5, size=6000), random.zipf(1.2, 6000) % 3000 + 5)
     rows = pd.DataFrame({"user": random.integers(1500, size=6000), "item": items, "time": times})
-    greedy = pd.DataFrame({"user": -1, "item": rows["item"].unique()})
+    greedy = pd.DataFrame({"user": -1, "item": np.arange(5, 5000)})
     greedy["time"] = 6000 + random.permutation(len(greedy))
     model = recbole_pane.fit(rows, epochs=10, use_gpu=False)
     anew = recbole_pane.fit(pd.concat([rows, greedy]), epochs=10, use_gpu=False)
