@@ -113,9 +113,9 @@ class Items:
         interest = self.vectors.interest
         return interest[self.rated] if self.tables.has_catalogue else interest[1:]
 
-    @property
+    @cached_property
     def feature_links(self) -> SparseMatrix | None:
-        return self.tables.of(Alike()) if self.tables.has_catalogue else None
+        return Alike().cosines(self.tables) if self.tables.has_catalogue else None
 
     @property
     def neighbours(self) -> Neighbours:

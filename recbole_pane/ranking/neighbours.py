@@ -17,7 +17,7 @@ from recbole_pane.ranking.links import LINKS_AN_ITEM
 
 WIDTH = 0.1  # of the kernel exp((cosine − 1) / width)
 SHRINKAGE = 0.1  # a neighbour of this weight counts half
-_POWER_OF_FEATURES = 4  # their cosine, to this power, stands in for the kernel
+_POWER_OF_FEATURES = 6  # their cosine, to this power, stands in for the kernel
 
 # A larger catalogue is searched by clusters, each against the clusters around it.
 _MOST_EXACT_ITEMS = 6000

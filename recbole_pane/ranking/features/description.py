@@ -43,10 +43,17 @@ class Description:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        columns = [self._count(name) for name, kind in self._kinds.items() if kind != "vector"]
+        counts = self._side_by_side([column.counts for column in self._columns])
+        return Vocabulary(counts, pa.chunked_array([each.names for each in self._columns], "str"))
+
+    @cached_property
+    def _columns(self) -> list[Vocabulary]:
+        columns = (self._count(name) for name, kind in self._kinds.items() if kind != "vector")
+        return [column for column in columns if column.counts.nnz]
+
+    def _side_by_side(self, blocks: list[sparse.csr_array]) -> sparse.csr_array:
         blank = sparse.csr_array((self._n_rows, 0), dtype=np.float32)
-        counts = sparse.hstack([blank, *(each.counts for each in columns)], "csr")
-        return Vocabulary(counts, pa.chunked_array([each.names for each in columns], pa.string()))
+        return sparse.hstack([blank, *blocks], "csr")
 
     def _count(self, column: str) -> Vocabulary:
         lists = tokens_of(self._table[column].combine_chunks(), self._kinds[column])
@@ -62,12 +69,13 @@ class Description:
 
     @cached_property
     def tf_idf(self) -> sparse.csr_array:
+        """Each column weighs the same, so that a long text does not drown a genre."""
         from sklearn.feature_extraction.text import TfidfTransformer
+        from sklearn.preprocessing import normalize
 
-        counts = self.vocabulary.counts
-        if not counts.nnz:
-            return counts
-        return sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(counts))
+        weigh = TfidfTransformer(sublinear_tf=True).fit_transform
+        joined = self._side_by_side([weigh(column.counts) for column in self._columns])
+        return normalize(joined, copy=False) if joined.nnz else joined
 
     @cached_property
     def embeddings(self) -> Tensor:

@@ -11,8 +11,8 @@ from recbole_pane.nn.pane.vectors import Vectors
 from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.item_tables import ItemTables
 
-_RIDGE = 1.0
-_HALF_WEIGHT_ROWS = 5  # an item of so many rows counts half in the regression
+_RIDGE = 0.7
+_HALF_WEIGHT_ROWS = 20  # an item of so many rows counts half in the regression
 _STEPS = 25
 _STEPS_WITH_ALL = 20
 _ONE_HELD_OUT_IN = 8

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 import torch
+from torch import Tensor
 
 from recbole_pane.data.order import in_sequence
 from recbole_pane.nn.sparse.matrix import SparseMatrix
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from recbole_pane.ranking.pane_scorer import PaneScorer
 
 _MOST_LIKES = 100
+_EMPHASIS_OF_UNRATED = 5.0
 
 
 class Alike(LinkTerm):
@@ -25,7 +27,13 @@ class Alike(LinkTerm):
     needs_catalogue = True
 
     def table(self, tables: ItemTables) -> SparseMatrix:
-        return positive_links(*tables.most_alike())
+        cosines, items = tables.most_alike()
+        return positive_links(cosines * _emphasis(tables)[items], items)
+
+    def cosines(self, tables: ItemTables) -> SparseMatrix:
+        """Its links, without their emphasis."""
+        links = tables.of(self)
+        return SparseMatrix(links.pattern, links.values / _emphasis(tables)[links.pattern.columns])
 
     def sources(self, scorer: "PaneScorer") -> SparseMatrix:
         likes = scorer.data.rows.likes
@@ -35,3 +43,8 @@ class Alike(LinkTerm):
         likes = likes[n_left <= _MOST_LIKES]
         sizes = offsets.diff().clamp(max=_MOST_LIKES)
         return by_user(likes, sizes[likes.users].rsqrt(), scorer.n_users)
+
+
+def _emphasis(tables: ItemTables) -> Tensor:
+    """Features count for more, the fewer rows an item has to speak for it."""
+    return 1 + (_EMPHASIS_OF_UNRATED - 1) / (1 + tables.row_counts[:, 0])
