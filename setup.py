@@ -27,6 +27,7 @@ setup(
         "torch>=2.11",
         "numpy>=2.0",
         "scipy>=1.13",
+        "scikit-learn>=1.5",
         "pandas>=3",
         "pyarrow>=18",
         "pydantic>=2.7",
@@ -53,7 +54,7 @@ setup(
             "httpx",
             *SERVE,
         ],
-        "benchmark": ["implicit", "torch-geometric"],
+        "benchmark": ["implicit", "lightfm-next", "torch-geometric"],
     },
     entry_points={
         "console_scripts": [

@@ -199,4 +199,6 @@ def test_the_tutorial(capsys):
     printed = capsys.readouterr().out
     assert "Likes that support it" in printed
     assert "recent popularity" in printed
+    assert printed.count("Toy Story 2") == 2
+    assert "genres: Animation" in printed
     assert len(pd.read_csv("recommendations.csv")) == 9430

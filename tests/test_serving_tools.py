@@ -61,11 +61,9 @@ def test_candidates_keep_the_order_of_the_whole_list(served):
     assert len(served.recommend("u2", 500, include_rated=True)) == served.info()["data"]["items"]
 
 
-def test_similar_items_have_the_highest_cosines_by_their_rows(served):
+def test_similar_items_have_the_highest_cosines(served):
     vectors = served.model.ranker.scorer.item_vectors()[1:].numpy()
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    n_rows = served.model.data.rows.items.bincount()[1:].numpy()
-    vectors *= np.minimum(1, (n_rows[:, None] + 1) / 16)
     ids = served.model.item_ids.texts(np.arange(1, len(vectors) + 1))
     cosines = pd.DataFrame(vectors @ vectors.T, ids, ids)["i5"].drop("i5").nlargest(4)
     table = served.similar(["i5", "i6"], 4)

@@ -47,6 +47,7 @@ class Hooks:
         defaults: New defaults for any settings, over those of the parent classes.
         sign_aware: Whether it trains on dislikes too. Its batches then have a column `disliked`.
         uses_seen: Whether it trains on the items that were only seen, too.
+        uses_catalogue: Whether a run reads RecBole's `.item` file as its data's catalogue.
         predicts_ratings: Whether it is judged by its error on held-out ratings.
         trains_on_whole_passes: Whether, with no `train_batch_size`, one step covers all rows.
         draws_batches_on_device: Whether it takes our batches rather than RecBole's.
@@ -63,6 +64,7 @@ class Hooks:
     defaults: ClassVar[Mapping[str, Any]] = {}
     sign_aware: ClassVar[bool] = False
     uses_seen: ClassVar[bool] = False
+    uses_catalogue: ClassVar[bool] = False
     predicts_ratings: ClassVar[bool] = False
     trains_on_whole_passes: ClassVar[bool] = False
     draws_batches_on_device: ClassVar[bool] = False

@@ -50,6 +50,7 @@ class PANEGNN(ScoringModel, LightGCN):
     input_type = InputType.POINTWISE
     sign_aware = True
     uses_seen = True
+    uses_catalogue = True
     trains_on_whole_passes = True
     replayable = True
     # LightGCN's would build one graph and tables that this model has no use for.

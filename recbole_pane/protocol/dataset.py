@@ -125,9 +125,8 @@ class SignedDataset(RatingFiles):
         signs = torch.full_like(users, LIKE, dtype=torch.int8)
         items = table[self.iid_field].int()
         events = Interactions(users, items, ratings, signs, self.weights, self.times)
-        return Dataset(
-            self._ids(self.uid_field), self._ids(self.iid_field), events, self.thresholds
-        )
+        ids = self._ids(self.uid_field), self._ids(self.iid_field)
+        return Dataset(*ids, events, self.thresholds, self._catalogue)
 
     def _parts_of_own_users(
         self, whole: Dataset, assigned: Tensor, division: Division

@@ -10,9 +10,12 @@ import torch
 from recbole.config import Config
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_pane.data.catalogue import Catalogue
 from recbole_pane.data.events import order_of, standing_of
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
+from recbole_pane.data.reading.catalogue import read_catalogue
+from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.signs import (
     Thresholds,
 )
@@ -29,9 +32,13 @@ from recbole_pane.settings.traits import ModelTraits
 
 logger = getLogger(__name__)
 
+_SEQUENCES = (FeatureType.TOKEN_SEQ, FeatureType.FLOAT_SEQ)
+
 
 class RatingFiles(ColumnarDataset):
     """A data set up to its split."""
+
+    _catalogue: Catalogue | None = None
 
     def __init__(self, config: Config) -> None:
         self.protocol = ProtocolSettings.read(config)
@@ -63,6 +70,19 @@ class RatingFiles(ColumnarDataset):
         if self.config["rm_dup_inter"] is not None or not self._needs_ratings:
             return super()._remove_duplication()
         self._keep_latest(np.ones(len(self.inter_feat), dtype=bool))
+
+    def _remap_ID_all(self) -> None:
+        # The filters have run, and the items' cells are about to become numbers.
+        if self.item_feat is not None and self.traits.uses_catalogue:
+            columns = {
+                f"{field}:{self.field2type[field].value}": (
+                    cells.map(_joined) if self.field2type[field] in _SEQUENCES else cells
+                )
+                for field, cells in self.item_feat.items()
+            }
+            layout = Layout(item=f"{self.iid_field}:token")
+            self._catalogue = read_catalogue(pd.DataFrame(columns), layout)
+        super()._remap_ID_all()
 
     def _data_processing(self) -> None:
         if self.benchmark_filename_list is not None:
@@ -128,3 +148,7 @@ class RatingFiles(ColumnarDataset):
         super()._normalize()
         if self._needs_ratings:
             self.inter_feat[self.rating_field] = raw
+
+
+def _joined(values: np.ndarray) -> str:
+    return " ".join(map(str, values))

@@ -10,27 +10,35 @@ from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.links import link_sums
 from recbole_pane.ranking.scorer import Scorer, VectorScorer
 
-_TRUSTED_ROWS = 15
+_ROWS_BEYOND_CHANCE = 7
+_ROWS_WITHOUT_FEATURES = 15
 
 
 class Likeness(VectorScorer):
-    """Scores items for items: a_i·a_j·cos(z_i, z_j) + (1 − a_i)·C_ij.
+    """Scores items j for items i: a_i·b_j·cos(z_i, z_j) + (1 − a_i)·C_ij.
 
-    a grows from near 0 to 1 with an item's rows, since two rare items' vectors agree whenever one
-    person happened to have both. C is the cosine of their features.
+    b grows to 1 with an item's rows, since two rare items' vectors agree whenever a person or two
+    happened to have both. C is the cosine of their features, from which a hands over likewise.
     """
 
     def __init__(self, scorer: Scorer) -> None:
-        counts = scorer.data.rows.items.bincount(minlength=scorer.n_items) + 1
-        self._trust = (counts / (_TRUSTED_ROWS + 1)).clamp(max=1)
+        n_rows = scorer.data.rows.items.bincount(minlength=scorer.n_items)
+        directions = unit(scorer.item_vectors())
+        support = _share(n_rows, _ROWS_BEYOND_CHANCE).square()
+        super().__init__(scorer.data, directions, directions * support[:, None])
         self._links = scorer.feature_links()
-        directions = unit(scorer.item_vectors()) * self._trust[:, None]
-        super().__init__(scorer.data, directions, directions)
+        self._trust = _share(n_rows, _ROWS_WITHOUT_FEATURES)
 
     def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        scores = super().interest(users, cells)
+        cosines = super().interest(users, cells)
         if self._links is None:
-            return scores
+            return cosines
+        trust = self._trust[users]
         themselves = SparsePattern(torch.arange(len(users) + 1, device=users.device), users)
-        doubts = SparseMatrix(themselves, 1 - self._trust[users])
-        return scores + link_sums(doubts, self._links, cells)
+        by_features = link_sums(SparseMatrix(themselves, 1 - trust), self._links, cells)
+        return by_features.addcmul_(cosines, cells.of_users(trust))
+
+
+def _share(n_rows: Tensor, enough: int) -> Tensor:
+    """Never 0, so that unrated items keep an order."""
+    return ((n_rows + 1) / (enough + 1)).clamp(max=1)

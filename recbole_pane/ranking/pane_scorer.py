@@ -33,6 +33,7 @@ from recbole_pane.ranking.neighbours import SHRINKAGE
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import DislikeShares, Scorer, interest_arrays
 from recbole_pane.ranking.terms import TERMS, terms_of
+from recbole_pane.ranking.terms.alike import Alike
 from recbole_pane.ranking.terms.base import LinkTerm, Term
 
 _LONGEST_BOUNDED_LIST = 400  # a longer one is slow to keep in order
@@ -75,6 +76,10 @@ class PaneScorer(Scorer):
             data = data.with_unrated_items(state["unrated_ids"])
         return cls(data, users, Items.from_state(data, state, mean_length(users)))
 
+    @property
+    def uses_catalogue(self) -> bool:
+        return self.items.tables.has_catalogue
+
     def with_catalogue(self, catalogue: Catalogue) -> "PaneScorer":
         n_trained = len(self.items.trained or self.items.vectors)
         items = self.data.items.take(np.arange(n_trained))
@@ -86,7 +91,8 @@ class PaneScorer(Scorer):
         return self.items.feature_links
 
     def prepare(self, rule: Rule) -> None:
-        self.feature_links()
+        if self.uses_catalogue:
+            self.items.tables.of(Alike())
         if rule.neighbour_weight and self.has_disinterest:
             _ = self.items.neighbours
         rules = (rule, *map(rule.of_scenario, rule.scenarios))

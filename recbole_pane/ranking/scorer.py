@@ -94,6 +94,11 @@ class Scorer(ABC):
         """For the same users, whose `data` has grown. One that ignores order stays as it is."""
         return self
 
+    @property
+    def uses_catalogue(self) -> bool:
+        """Whether it ranks the items of a catalogue by their features."""
+        return False
+
     def with_catalogue(self, catalogue: Catalogue) -> "Scorer":
         """For the items of `catalogue` too, with no training. One with no use for it stays."""
         return self

@@ -65,6 +65,8 @@ class Evaluation:
         k: The length of the lists.
         known_users: Those whose taste the model knows.
         new_users: The others, who get what unknown="popular" lists.
+        unrated_items: The known users' figures on the items that are in the catalogue alone, ranked
+            among those items. The two groups above have only the rated ones.
         counts: How many pairs were "tested", and how many were left out: of "unknown_items",
             "already_rated", or "unsigned" for being neutral or only seen. Under the scenario
             `again`, "never_liked" takes the place of "already_rated".
@@ -74,6 +76,7 @@ class Evaluation:
     known_users: GroupResult
     new_users: GroupResult
     counts: dict[str, int]
+    unrated_items: GroupResult
 
     @property
     def test_result(self) -> Figures:
@@ -86,6 +89,7 @@ class Evaluation:
             "test_result": self.test_result,
             "known_users": vars(self.known_users),
             "new_users": vars(self.new_users),
+            "unrated_items": vars(self.unrated_items),
             "counts": self.counts,
             "versions": package_versions(),
         }
@@ -97,6 +101,10 @@ class Evaluation:
             lines += ["", f"{label}: {group.users:,}"]
             if group.users:
                 lines += aligned([self._table(group)])
+        if self.unrated_items.users:
+            lines += ["", f"Known users, among the unrated items: {self.unrated_items.users:,}"]
+            table = self._table(self.unrated_items)[:2]
+            lines += aligned([table.assign(lists=["model", "unranked"])])
         return "\n".join(lines)
 
     def _table(self, group: GroupResult) -> pd.DataFrame:
@@ -132,8 +140,12 @@ def evaluate_model(model: ServedModel, table: Table, k: int, options: Options) -
     else:
         groups = Users.of(model, later.users, options | {"unknown": "popular"}).groups
     by_kind = {group.is_unknown: group for group in groups}
-    known, new = (_judge_group(model, by_kind.get(is_new), rows, k) for is_new in (False, True))
-    return Evaluation(k, known, new, counts)
+    is_unrated = model.is_unrated
+    known, new = (
+        _judge_group(model, by_kind.get(is_new), rows, is_unrated, k) for is_new in (False, True)
+    )
+    unrated = _judge_group(model, by_kind.get(False), rows, ~is_unrated, k)
+    return Evaluation(k, known, new, counts, unrated)
 
 
 def _next_likes(
@@ -154,14 +166,17 @@ def _next_likes(
 
 
 def _judge_group(
-    model: ServedModel, group: Group | None, rows: Interactions, k: int
+    model: ServedModel, group: Group | None, rows: Interactions, barred: Tensor, k: int
 ) -> GroupResult:
-    """`rows` number their users as the positions of `group` do."""
-    recent = baselines.recent_popularity(model.data)
+    """`rows` number their users as the positions of `group` do. The `barred` items have no part."""
     positions = model.tensor(np.zeros(0, np.int64) if group is None else group.positions)
-    rows = rows[contains(positions, rows.users.long())]
+    rows = rows[contains(positions, rows.users.long()) & ~barred[rows.items]]
     if group is None or not len(rows):
-        return GroupResult(0, {}, {}, None if recent is None else {})
+        return GroupResult(0, {}, {}, None if model.data.events.times is None else {})
+    recent = baselines.recent_popularity(model.data)
+    if barred.any():
+        mask = group.selection.mask.barring(barred)
+        group = replace(group, selection=replace(group.selection, mask=mask))
     held_out = HeldOut.of(rows, ItemLists(rows[:0], int(positions[-1]) + 1))
     members = torch.searchsorted(positions, held_out.users)
     owners = group.numbers[torch.searchsorted(positions, rows.users.long())]

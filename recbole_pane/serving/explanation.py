@@ -17,6 +17,7 @@ from recbole_pane.output.files import PathLike
 from recbole_pane.output.tables import aligned
 from recbole_pane.output.text import for_terminal
 from recbole_pane.ranking.cells import ListedCells
+from recbole_pane.ranking.features.description import description_of
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_path
@@ -39,6 +40,8 @@ class Explanation:
         verdict: What becomes of it.
         terms: What each term of the rule adds to its score. They sum to the score.
         support: The likes nearest to it. `weight` is the cosine of their interest and its own.
+        shared: The features that most tie it to the user's likes, with how many `likes` have each.
+            None if the model draws on no catalogue.
         against: The dislikes that add most to its disinterest, by `weight`.
         neighbours: The user's ratings among its nearest items. `weight` is what each adds to its
             disinterest, or takes from it.
@@ -63,6 +66,7 @@ class Explanation:
     demoted: pd.DataFrame
     final: pd.DataFrame
     rule: Rule
+    shared: pd.DataFrame | None = None
 
     def draw(self, path: PathLike) -> None:
         """Write a picture to `path`, which ends in .png, .svg or .pdf."""
@@ -77,8 +81,10 @@ class Explanation:
             "The item": self.item,
             "Its score": pd.DataFrame({"term": list(terms), "adds": list(terms.values())}),
             "Likes that support it": self.support,
-            "Dislikes that weigh against it": self.against,
         }
+        if self.shared is not None:
+            sections["Features that it shares with the likes"] = self.shared
+        sections["Dislikes that weigh against it"] = self.against
         if self.rule.neighbour_weight:
             sections["Rated neighbours, and what each adds to its disinterest"] = self.neighbours
         headline = f"For user {self.user}, item {self.item['item_id'][0]} is {self.verdict}."
@@ -134,6 +140,7 @@ class Explainer:
             demoted=lost[~lost["filtered"]].reset_index(drop=True),
             final=self._table(final),
             rule=self._ranker.rule,
+            shared=self._shared(target, others.likes),
         )
 
     def _top(self, ranker: Ranker, k: int) -> Tensor:
@@ -188,6 +195,15 @@ class Explainer:
         except PaneError:  # such a model has no likes to point to
             return torch.zeros_like(rows.ratings)
         return unit(vectors[rows.items]) @ unit(vectors[target])[0]
+
+    def _shared(self, target: Tensor, likes: Interactions) -> pd.DataFrame | None:
+        data = self._model.data
+        if data.catalogue is None or not self._ranker.scorer.uses_catalogue:
+            return None
+        items = functional.pad(torch.cat([target, likes.items]), (1, 0)).cpu().numpy()
+        _, own, *liked = data.catalogue.rows_of(data.items.take(items)) + 1
+        shared = description_of(data.catalogue).shared(own, np.array(liked, np.int64), _REASONS)
+        return pd.DataFrame({"feature": list(shared), "likes": list(shared.values())})
 
     def _table(self, items: Tensor) -> pd.DataFrame:
         numbers = items.cpu().numpy()

@@ -152,7 +152,8 @@ class Recommender:
             options: Those above.
 
         Returns:
-            item_id, similar_item_id, rank and score, which is a cosine; then perhaps title.
+            item_id, similar_item_id, rank and score, which is a cosine unless an item has few
+            ratings; then perhaps title.
         """
         checked = checked_options({"title": title, "encoding": encoding, **options}, SimilarOptions)
         return as_frame(similar_items(self.model, to, k, checked))

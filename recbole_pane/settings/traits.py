@@ -10,6 +10,7 @@ class ModelTraits:
 
     sign_aware: bool = False
     uses_seen: bool = False
+    uses_catalogue: bool = False
     predicts_ratings: bool = False
     trains_on_whole_passes: bool = False
     draws_batches_on_device: bool = False

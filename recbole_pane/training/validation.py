@@ -60,7 +60,7 @@ def validation_of(scorer: Scorer, valid: RankingLoader) -> Validation:
     seed = part.protocol.seed_of_split
     barred = counts == 0
     catalogue = scorer.data.catalogue
-    if catalogue is not None and scorer.feature_links() is not None:
+    if catalogue is not None and scorer.uses_catalogue:
         barred &= torch.from_numpy(catalogue.rows_of(scorer.data.items) < 0).to(scorer.device)
     own = Validation(scorer, valid.held_out, events, barred, seed, part.is_sequential)
     return gathered(own, division) if division.is_divided else own
