@@ -17,6 +17,7 @@ from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.overlap import with_newer
 from recbole_pane.data.signs import Thresholds
+from recbole_pane.nn.sparse.pattern import spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,8 @@ class Dataset:
     @cached_property
     def rows(self) -> Interactions:
         """What each pair's events amount to, in order of user and item."""
-        return self.standing.rows_of(self.events)
+        twin = vars(self).get("_twin")
+        return self.standing.rows_of(self.events) if twin is None else twin.rows
 
     @cached_property
     def events_by_user(self) -> ItemLists:
@@ -113,8 +115,30 @@ class Dataset:
 
     def events_of(self, users: Tensor) -> Interactions:
         """The events of `users`, each of whom is numbered by their place there."""
-        positions, places = self.events_by_user.places(users)
+        starts, ends = self._spans_of(users)
+        positions, places = spread(starts, ends - starts)
         return replace(self.events[places], users=positions.int())
+
+    def only(self, users: Tensor) -> "Dataset":
+        """The data set of `users`, numbered by their places there. It reads no one else's rows."""
+        starts, ends = self._spans_of(users)
+        places, weights = self.standing
+        # The places are not in order, but each user's come after all those of earlier users.
+        first, last = (torch.searchsorted(places, each.to(places)) for each in (starts, ends))
+        owners, rows = spread(first, last - first)
+        shifts = ends - (ends - starts).cumsum(0)
+        own = Standing(
+            (places[rows] - shifts[owners]).int(), None if weights is None else weights[rows]
+        )
+        return self.with_events(
+            self.events_of(users), self.users.take(users.cpu().numpy())
+        )._knowing(own)
+
+    def _spans_of(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        """Where the events of each of `users` start and end."""
+        everyone = self.events.users
+        users = users.to(everyone).contiguous()
+        return torch.searchsorted(everyone, users), torch.searchsorted(everyone, users, right=True)
 
     def renumbering(self, other: "Dataset") -> "Dataset":
         """The events of `other`, under this one's numbers. New ids get the next ones."""
@@ -163,7 +187,7 @@ class Dataset:
         return data._knowing(Standing(**state["standing"]))
 
     def _with_same_rows(self, other: "Dataset") -> "Dataset":
-        vars(other)["rows"] = self.rows
+        vars(other)["_twin"] = self
         return other._knowing(self.standing)
 
     def _knowing(self, standing: Standing) -> "Dataset":

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -110,9 +111,9 @@ class Ids:
         return cls(pa.array([PADDING, *texts], pa.large_string()), kind)
 
     @classmethod
-    def numbered(cls, count: int) -> "Ids":
-        """`count` ids, the padding included, each of which is its own number."""
-        return cls(pa.array(np.arange(count)), "int")
+    def numbered(cls, size: int) -> "Ids":
+        """`size` ids, the padding included, each of which is its own number."""
+        return cls(pa.array(np.arange(size)), "int")
 
     @cached_property
     def text_array(self) -> pa.Array:
@@ -142,7 +143,7 @@ class Ids:
 
     @cached_property
     def _number_of(self) -> dict[str, int]:
-        return {text: number for number, text in enumerate(self._spellings[1:], 1)}
+        return dict(zip(self._spellings[1:], count(1)))
 
     @cached_property
     def array(self) -> pa.Array:

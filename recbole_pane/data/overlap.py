@@ -54,6 +54,8 @@ def _stamped(new: Interactions, latest: int | None) -> tuple[Interactions, Tenso
     """`new` with a latest time for each event that has none, and which those are."""
     assert new.times is not None
     is_untimed = new.times == NO_TIME
+    if not is_untimed.any():
+        return new, is_untimed
     known = new.times.cpu().numpy().max(initial=NO_TIME if latest is None else latest)
     # Each user's are spread evenly, in their order. Were all to tie, none would count as recent.
     users = new.users[is_untimed]
@@ -68,6 +70,8 @@ def _stamped(new: Interactions, latest: int | None) -> tuple[Interactions, Tenso
 def _is_among(events: Interactions, others: Interactions) -> Tensor:
     """Which of `events` have a copy in `others`. Each copy stands for one, the last first."""
     is_among = torch.zeros_like(events.signs, dtype=torch.bool)
+    if not len(events) or not len(others):
+        return is_among
     shared = _shares_a_pair(events, others).nonzero()[:, 0].flip(0)
     if not len(shared):
         return is_among
@@ -91,7 +95,8 @@ def _identities(events: Interactions) -> np.ndarray:
     weights = events.weights if events.counts is None else None
     identities = np.zeros(len(events), np.uint64)
     for column in replace(events, times=times, weights=weights).columns().values():
-        identities = pd.util.hash_array(identities ^ pd.util.hash_array(column.cpu().numpy()))
+        cells = column.cpu().numpy()
+        identities = pd.util.hash_array(identities + cells.view(f"u{cells.itemsize}"))
     return identities
 
 

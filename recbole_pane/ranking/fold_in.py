@@ -1,12 +1,11 @@
 """Vectors for users' histories, under the objective that the model was trained with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.data.signs import DISLIKE
 from recbole_pane.data.weights import interest_weights
 from recbole_pane.nn.blocks import users_at_once
@@ -29,19 +28,27 @@ class FoldIn:
 
     @torch.no_grad()
     def __call__(self, histories: Interactions, n_users: int) -> Vectors:
+        """A user with no row gets zeros, and no bias."""
         rows = histories.for_training(sign_aware=True, uses_seen=True)
-        offsets = ItemLists(rows, n_users).offsets.tolist()
+        users, places, sizes = rows.users.unique_consecutive(True, True)
+        rows = replace(rows, users=places)
+        offsets = [0, *sizes.cumsum(0).tolist()]
         keys = self._keys()
+        items = self.items.vectors
+        interest = keys.new_zeros(n_users, keys.shape[1])
+        disinterest = None
+        if items.disinterest is not None:
+            disinterest = keys.new_zeros(n_users, items.disinterest.shape[1])
+            disinterest[:, -1] = self.items.losses.disinterest_loss != "bpr"
         step = users_at_once(len(keys), keys.device)
-        interest, disinterest = [], []
-        for first in range(0, max(1, n_users), step):
-            last = min(first + step, n_users)
-            block = rows[offsets[first] : offsets[last]]
-            interest.append(self._interest(block, range(first, last), keys))
-            if self.items.vectors.disinterest is not None:
-                items = self.items.vectors.disinterest
-                disinterest.append(self._disinterest(block, range(first, last), items))
-        return Vectors(torch.cat(interest), torch.cat(disinterest) if disinterest else None)
+        for first in range(0, len(users), step):
+            span = range(first, min(first + step, len(users)))
+            block = rows[offsets[first] : offsets[span.stop]]
+            own = users[first : span.stop]
+            interest[own] = self._interest(block, span, keys)
+            if disinterest is not None and items.disinterest is not None:
+                disinterest[own] = self._disinterest(block, span, items.disinterest)
+        return Vectors(interest, disinterest)
 
     def _keys(self) -> Tensor:
         items = self.items.vectors.interest
@@ -60,7 +67,9 @@ class FoldIn:
             return self._feedback(_pattern(rows, users), factors, items, losses.n_negatives)
         rated = _pattern(rows, users)
         weights = interest_weights(rows, losses.dislike_weight, losses.seen_weight).clamp(min=1e-6)
-        totals = rated.multiply(weights, items.new_ones(len(items), 1))
+        totals = weights.new_zeros(len(users)).index_add_(0, rows.users - users.start, weights)[
+            :, None
+        ]
         target = rated.multiply(weights, items) / totals.clamp(min=1e-12)
         expected = losses.saturation * totals.clamp(min=1) * (len(keys) / len(self.items.rated))
         return SoftmaxFit(

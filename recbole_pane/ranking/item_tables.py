@@ -52,7 +52,7 @@ class ItemTables:
     ) -> None:
         self.data = data
         self.settings = settings
-        self.has_times = data.rows.times is not None
+        self.has_times = data.events.times is not None
         self.has_catalogue = data.catalogue is not None
         self._tables = {name: _unpacked(table) for name, table in (saved or {}).items()}
 

@@ -110,8 +110,8 @@ class Items:
 
     @cached_property
     def rated_interest(self) -> Tensor:
-        interest = self.vectors.interest
-        return interest[self.rated] if self.tables.has_catalogue else interest[1:]
+        """Stored by column, which suits both of one user's products."""
+        return self.vectors.interest[self.rated].T.contiguous().T
 
     @cached_property
     def feature_links(self) -> SparseMatrix | None:

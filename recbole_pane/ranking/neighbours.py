@@ -3,16 +3,17 @@
 import math
 from functools import cached_property
 
+import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
 from recbole_pane.nn.blocks import top_k, users_at_once
 from recbole_pane.nn.kmeans import prototypes
 from recbole_pane.nn.layers import unit
-from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.nn.sparse.pattern import spread
+from recbole_pane.nn.sparse.pattern import SparsePattern, spread
 from recbole_pane.ranking.links import LINKS_AN_ITEM
 
 WIDTH = 0.1  # of the kernel exp((cosine − 1) / width)
@@ -98,6 +99,12 @@ class Neighbours:
     def by_neighbour(self) -> SparseMatrix:
         """Kᵀ: for a rated item, the items that it speaks for."""
         n_items, k = self.items.shape
-        owners = torch.arange(n_items, device=self.items.device).repeat_interleave(k)
-        graph = Graph(owners, self.items.flatten(), n_items, n_items)
-        return SparseMatrix(graph.item_rows, self.weights.flatten().index_select(0, graph.by_item))
+        parts = (each.flatten().cpu().numpy() for each in (self.weights, self.items))
+        starts = np.arange(0, n_items * k + 1, k, dtype=np.int32)
+        # SciPy's transpose is a counting sort, and several times quicker than any of PyTorch's.
+        turned = sparse.csr_array((*parts, starts), (n_items, n_items)).tocsc()
+        offsets, columns, values = (
+            torch.from_numpy(part).to(self.items.device)
+            for part in (turned.indptr, turned.indices, turned.data)
+        )
+        return SparseMatrix(SparsePattern(offsets, columns), values)

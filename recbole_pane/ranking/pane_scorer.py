@@ -185,6 +185,10 @@ class PaneScorer(Scorer):
             items = items.with_even_disinterest
         return PaneScorer(histories, users, items, self._is_current(rows, trained))
 
+    def only(self, users: Tensor) -> "PaneScorer":
+        is_current = None if self.is_current is None else self.is_current[users]
+        return PaneScorer(self.data.only(users), self.users[users], self.items, is_current)
+
     def with_later_events(self, data: Dataset) -> "PaneScorer":
         return PaneScorer(data, self.users, self.items)
 

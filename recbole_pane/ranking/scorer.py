@@ -90,6 +90,10 @@ class Scorer(ABC):
         """For each worker's `users` in `division`, whose rows together are `data`."""
         raise NotImplementedError
 
+    def only(self, users: Tensor) -> "Scorer | None":
+        """For these `users` alone, numbered by their places, if that spares work on the others."""
+        return None
+
     def with_later_events(self, data: Dataset) -> "Scorer":
         """For the same users, whose `data` has grown. One that ignores order stays as it is."""
         return self

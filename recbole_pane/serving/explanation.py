@@ -107,7 +107,7 @@ class Explainer:
         self._selection = group.selection
         self._ranker = group.ranker
         self._user = group.numbers
-        self._rated = model.history.rows[model.history.places(self._user)[1]]
+        self._rated = group.lists.rows[group.lists.places(self._user)[1]]
         self._unpenalised = Ranker(
             self._ranker.scorer, replace(self._ranker.rule, gamma=0.0, delta=None)
         )

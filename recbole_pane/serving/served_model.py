@@ -20,6 +20,9 @@ from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
 from recbole_pane.serving.item_attributes import ItemAttributes
 from recbole_pane.system.host import keep_forks_working
 
+# Everyone's tables cost, for so many events, what one user's cost apart.
+_EVENTS_A_REQUEST = 10_000
+
 
 class ServedModel:
     """The `contents` of a ranking model's file, ready to rank on `device`."""
@@ -45,9 +48,25 @@ class ServedModel:
         self.data = stored.with_items(self.item_ids)
         self.user_ids = self.data.users
         self.thresholds = self.data.thresholds
-        self.history = ItemLists(self.data.rows, self.data.n_users)
+        self._requests_apart = len(stored.events) // _EVENTS_A_REQUEST
         if saved.get("reads_validation_rows"):
             self.ranker = Ranker(self.ranker.scorer.with_later_events(self.data), self.ranker.rule)
+
+    def serves_apart(self, n_users: int) -> bool:
+        """Whether to work out the tables of a request's users alone, rather than everyone's.
+
+        It is so until the requests have cost about what everyone's tables would. Each call counts.
+        """
+        self._requests_apart -= n_users
+        return self._requests_apart >= 0
+
+    def expect_many_requests(self) -> None:
+        """From the next request on, everyone's tables are kept."""
+        self._requests_apart = 0
+
+    @cached_property
+    def history(self) -> ItemLists:
+        return ItemLists(self.data.rows, self.data.n_users)
 
     @cached_property
     def has_taste(self) -> np.ndarray:
@@ -76,7 +95,7 @@ class ServedModel:
 
     @cached_property
     def rating_range(self) -> tuple[float, float]:
-        lowest, highest = self.history.rows.ratings.aminmax()
+        lowest, highest = self.data.events.ratings.aminmax()
         return float(lowest), float(highest)
 
     def tensor(self, array: np.ndarray) -> Tensor:

@@ -35,6 +35,7 @@ class Group:
         positions: Their places in the request, ascending.
         ranker: What ranks for them.
         numbers: Each one's number for it.
+        lists: Their ratings, by those numbers.
         selection: What their lists may hold.
         is_unknown: Whether nothing is known of their taste, so that they get what is popular.
     """
@@ -42,6 +43,7 @@ class Group:
     positions: np.ndarray
     ranker: Ranker
     numbers: Tensor
+    lists: ItemLists
     selection: Selection
     is_unknown: bool
 
@@ -66,6 +68,7 @@ class Users:
         return len(self.texts)
 
     @classmethod
+    @torch.inference_mode()
     def of(
         cls,
         model: ServedModel,
@@ -96,8 +99,7 @@ class Users:
             groups = UserRatings.of(model, history).groups(model, np.where(own, own, -1), options)
             numbers = np.where(own, -1, numbers)
         if (numbers >= 0).any():
-            stored = UserRatings(model.ranker.scorer, model.history, model.has_taste)
-            groups += stored.groups(model, numbers, options)
+            groups += _stored_groups(model, numbers, options)
         # Whoever sends an empty history knows that there may be nothing to go on.
         is_visitor = "history" in options and history is None
         return cls(texts, typed, groups, _unknown_users(texts, groups, options, is_visitor))
@@ -126,7 +128,10 @@ class UserRatings:
     @classmethod
     def of_histories(cls, model: ServedModel, data: Dataset, trained: Tensor) -> "UserRatings":
         """`trained` has the number in `model` of each user of `data`, or 0."""
-        scorer = model.ranker.scorer.for_histories(data, trained)
+        return cls.of_data(model.ranker.scorer.for_histories(data, trained), data)
+
+    @classmethod
+    def of_data(cls, scorer: Scorer, data: Dataset) -> "UserRatings":
         has_taste = data.rows.has_taste(data.n_users).cpu().numpy()
         return cls(scorer, ItemLists(data.rows, data.n_users), has_taste)
 
@@ -139,7 +144,9 @@ class UserRatings:
             if not len(positions):
                 continue
             own = model.tensor(numbers[positions])
-            group = Group(positions, ranker, own, self._selection(own, options), is_unknown)
+            group = Group(
+                positions, ranker, own, self.lists, self._selection(own, options), is_unknown
+            )
             if is_unknown:
                 popular = model.for_unknown_users(ranker.rule)
                 group = replace(group, ranker=popular, numbers=torch.zeros_like(own))
@@ -155,6 +162,20 @@ class UserRatings:
         if last is None:
             return Selection(Mask.of(lists if skips_seen else lists.masked, users))
         return Selection(Mask.of(lists.seen, users) if skips_seen else Mask(), last=last)
+
+
+def _stored_groups(model: ServedModel, numbers: np.ndarray, options: Options) -> list[Group]:
+    """`numbers` has the model's number for each of a request's users, or −1."""
+    if model.serves_apart(len(numbers)):
+        users = model.tensor(numbers.clip(min=UNKNOWN))
+        scorer = model.ranker.scorer.only(users)
+        if scorer is not None:
+            places = np.where(numbers < 0, -1, np.arange(len(numbers)))
+            return UserRatings.of_data(scorer, model.data.only(users)).groups(
+                model, places, options
+            )
+    everyone = UserRatings(model.ranker.scorer, model.history, model.has_taste)
+    return everyone.groups(model, numbers, options)
 
 
 def _read_history(

@@ -73,6 +73,7 @@ class LiveModel:
 def _warm_up(recommender: Recommender) -> None:
     """A first request proves the model. One of each other kind builds what later ones need."""
     model = recommender.model
+    model.expect_many_requests()
     user = model.user_ids.texts(model.has_taste.argmax(0, keepdims=True))[0]
     first, last = model.item_ids.texts(np.array([1, len(model.item_ids) - 1]))
     recommender.recommend(user, unknown="popular")
