@@ -20,6 +20,7 @@ UNKNOWN = 0  # also the number of RecBole's padding
 PADDING = "[PAD]"
 ID_KINDS = ("text", "int", "float")
 LARGEST_EXACT_FLOAT = 2**53
+_IDS_A_SCAN = 10_000  # a dictionary of all the ids costs about as much as a scan for each so many
 _TEXT = pd.StringDtype("pyarrow", np.nan)
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0+)?")
 
@@ -88,6 +89,11 @@ def _whole_numbers(names: pa.Array, kind: str) -> pa.Array | None:
     return None
 
 
+def _respellings(text: str) -> tuple[str, ...]:
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return (whole[1], f"{whole[1]}.0") if whole else (without_spreadsheet_escape(text),)
+
+
 class Ids:
     """Translates between a user's own ids and our numbers.
 
@@ -101,6 +107,7 @@ class Ids:
             raise PaneError(f"The kind of ids is {kind!r}, not one of {', '.join(ID_KINDS)}.")
         self.kind = kind
         self._given = names
+        self._scans_left = len(names) // _IDS_A_SCAN
 
     def __len__(self) -> int:
         return len(self._given)
@@ -126,7 +133,7 @@ class Ids:
 
     def numbers_of(self, other: "Ids") -> np.ndarray:
         """For each number of `other`, that of the same id here, or UNKNOWN."""
-        return np.append(UNKNOWN, self.numbers(other._spellings[1:]))
+        return np.append(UNKNOWN, self.numbers(other.text_array[1:].to_numpy(False).tolist()))
 
     def extended(self, other: "Ids") -> tuple["Ids", np.ndarray]:
         """These ids and then the new ones of `other`; and the number there of each of `other`."""
@@ -138,12 +145,18 @@ class Ids:
         ), numbers
 
     @cached_property
-    def _spellings(self) -> list[str]:
-        return self.text_array.to_numpy(zero_copy_only=False).tolist()
-
-    @cached_property
     def _number_of(self) -> dict[str, int]:
-        return dict(zip(self._spellings[1:], count(1)))
+        return dict(zip(self.text_array[1:].to_numpy(False), count(1)))
+
+    def _dictionary_for(self, ids: Sequence[str]) -> dict[str, int]:
+        """Of all the ids here or, for the first few requests, of those that `ids` may mean."""
+        self._scans_left -= 1 + len(ids) // _IDS_A_SCAN * len(self)
+        if self._scans_left < 0:
+            return self._number_of
+        wanted = [spelling for text in ids for spelling in (text, *_respellings(text))]
+        is_wanted = compute.is_in(self.text_array[1:], pa.array(wanted, pa.large_string()))
+        numbers = np.flatnonzero(is_wanted.to_numpy(False)) + 1
+        return dict(zip(self.text_array.take(numbers).to_pylist(), numbers.tolist(), strict=True))
 
     @cached_property
     def array(self) -> pa.Array:
@@ -153,20 +166,18 @@ class Ids:
         padding = pa.array(["0"], pa.large_string())
         return id_array(pa.concat_arrays([padding, self.text_array[1:]]), self.kind)
 
-    def numbers(self, ids: Iterable[str]) -> np.ndarray:
+    def numbers(self, ids: Sequence[str]) -> np.ndarray:
         """The number of each of `ids`, or UNKNOWN.
 
         The exact text is tried first. Then 216 and 216.0 stand for each other, and the apostrophe
         that our CSV files put before a formula is taken off. 007 is never 7.
         """
-        exact = self._number_of.get
-        return np.fromiter((exact(text) or self._respelt(text) for text in ids), np.int64)
+        exact = self._dictionary_for(ids).get
 
-    def _respelt(self, text: str) -> int:
-        whole = _WHOLE_NUMBER.fullmatch(text)
-        if whole:
-            return self._number_of.get(whole[1]) or self._number_of.get(f"{whole[1]}.0", UNKNOWN)
-        return self._number_of.get(without_spreadsheet_escape(text), UNKNOWN)
+        def respelt(text: str) -> int:
+            return next(filter(None, map(exact, _respellings(text))), UNKNOWN)
+
+        return np.fromiter((exact(text) or respelt(text) for text in ids), np.int64)
 
     def names(self, numbers: np.ndarray) -> ExtensionArray:
         """The id of each of `numbers`, in the type that went in."""
@@ -179,6 +190,7 @@ class Ids:
     def as_known(self, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
         """The number of each of `ids`, and its text as it is spelt here if it is known."""
         numbers = self.numbers(ids)
-        known = self._spellings
-        pairs = zip(numbers.tolist(), ids, strict=True)
-        return numbers, [known[number] if number else text for number, text in pairs]
+        spelt = zip(
+            numbers.tolist(), self.text_array.take(numbers).to_numpy(False), ids, strict=True
+        )
+        return numbers, [known if number else text for number, known, text in spelt]

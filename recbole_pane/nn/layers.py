@@ -37,13 +37,17 @@ def _dropout_factors(draws: Tensor, rate: float, dtype: torch.dtype) -> Tensor:
 
 def unit(x: Tensor) -> Tensor:
     """Each row scaled to length 1."""
-    return _Unit.apply(x)
+    return _Unit.apply(x) if x.requires_grad else x / _lengths(x)
+
+
+def _lengths(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x, dim=1, keepdim=True).clamp_(min=1e-12)
 
 
 class _Unit(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
-        length = torch.linalg.vector_norm(x, dim=1, keepdim=True).clamp_(min=1e-12)
+        length = _lengths(x)
         direction = x / length
         ctx.save_for_backward(direction, length)
         return direction

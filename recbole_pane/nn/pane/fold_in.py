@@ -57,7 +57,7 @@ class SoftmaxFit:
 
     def gradient(self, point: Tensor) -> Tensor:
         """Along the sphere, over the radius."""
-        direction = point / torch.linalg.vector_norm(point, dim=1, keepdim=True).clamp_(min=1e-12)
+        direction = unit(point)
         columns, floors = self._constants
         shares = torch.mm(direction * self.radius, columns).softmax(1)
         if floors is not None:
