@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.nn.sparse.pattern import row_offsets
 
 
 class UserLists(NamedTuple):
@@ -60,12 +59,13 @@ class Mask:
         """For a CPU kernel: where each user's hidden items start, those items, and everyone's."""
         nothing = torch.zeros(0, dtype=torch.long)
         pairs = [lists.of(rows) for lists, rows in self.hidden] or [(nothing, nothing)]
-        users, items = (torch.cat(side).long() for side in zip(*pairs, strict=True))
+        items = pairs[0][1]
         if len(pairs) > 1:
-            users, order = users.sort()
-            items = items[order]
+            users, items = (torch.cat(side) for side in zip(*pairs, strict=True))
+            items = items[users.argsort()]
         barred = nothing if self.barred is None else self.barred.nonzero()[:, 0]
-        return row_offsets(users, n_users), items, functional.pad(barred, (1, 0))
+        sizes = sum((lists.sizes[rows] for lists, rows in self.hidden), nothing.new_zeros(n_users))
+        return functional.pad(sizes.cumsum(0), (1, 0)), items, functional.pad(barred, (1, 0))
 
     def hides(self, items: Tensor) -> Tensor:
         """For a matrix with a row of items for each user."""

@@ -37,7 +37,14 @@ class IdColumn:
         return self.ids.to_numpy()[self.places]
 
 
-Columns: TypeAlias = dict[str, np.ndarray | ExtensionArray | IdColumn]
+class TitleColumn(IdColumn):
+    """Here `ids` holds the items' titles, with null for a blank."""
+
+    def array(self) -> ExtensionArray:
+        return pd.arrays.ArrowStringArray(self.ids.take(self.places))
+
+
+Columns: TypeAlias = dict[str, np.ndarray | IdColumn]
 Row: TypeAlias = dict[str, object]
 TitleTable: TypeAlias = Table | Mapping | pd.Series
 
@@ -70,7 +77,7 @@ class ScoreColumns(NamedTuple):
             column[places] = values
 
 
-def read_item_titles(model: ServedModel, options: Options) -> ExtensionArray | None:
+def read_item_titles(model: ServedModel, options: Options) -> pa.Array | None:
     """The title of each item, by number: from the request, or else from the catalogue."""
     given = options.get("titles")
     if given is None:
@@ -84,13 +91,11 @@ def read_item_titles(model: ServedModel, options: Options) -> ExtensionArray | N
     places = np.full(len(model.item_ids), -1)
     places[numbers] = np.arange(len(numbers))
     places[UNKNOWN] = -1
-    return titles.astype("string").array.take(places, allow_fill=True)
+    return pa.array(titles.tolist(), pa.large_string()).take(pa.array(places, mask=places < 0))
 
 
 def as_rows(columns: Columns) -> list[Row]:
     cells = {name: column.tolist() for name, column in columns.items()}
-    if "title" in cells:
-        cells["title"] = [None if title is pd.NA else title for title in cells["title"]]
     return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 

@@ -15,7 +15,7 @@ from recbole_pane.data.signs import DISLIKE, LIKE, NEUTRAL, SEEN
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike
 from recbole_pane.serving.checks import check_path
-from recbole_pane.storage.model_file import read_model_file, write_model_file
+from recbole_pane.storage.model_file import map_tensors, read_model_file, write_model_file
 
 Contents: TypeAlias = Mapping[str, Any]
 _SIGN_NAMES = {"likes": LIKE, "dislikes": DISLIKE, "neutrals": NEUTRAL, "seen": SEEN}
@@ -94,11 +94,7 @@ def predicts_ratings(contents: Contents) -> bool:
 
 def on_device(value: Any, device: torch.device) -> Any:
     """`value` with every tensor in it on `device`."""
-    if isinstance(value, Mapping):
-        return {name: on_device(each, device) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [on_device(each, device) for each in value]
-    return value.detach().to(device) if isinstance(value, torch.Tensor) else value
+    return map_tensors(value, lambda _, tensor: tensor.detach().to(device))
 
 
 def describe(contents: Contents) -> ModelInfo:

@@ -9,9 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.api.extensions import ExtensionArray
 from pyarrow import compute
 from scipy import sparse
 
@@ -46,9 +44,9 @@ class ItemAttributes:
         self._matches: dict[str, np.ndarray] = {}
 
     @cached_property
-    def titles(self) -> ExtensionArray | None:
+    def titles(self) -> pa.Array | None:
         title = self._catalogue.title
-        return None if title is None else pd.array(self._cells(title), dtype="string")
+        return None if title is None else self._cells(title).cast(pa.large_string())
 
     def matching(self, condition: str) -> np.ndarray:
         """Whether each item meets `condition`, such as "price<20"."""

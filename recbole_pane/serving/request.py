@@ -10,7 +10,13 @@ from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import slices
 from recbole_pane.ranking.rule import Scores
 from recbole_pane.serving.checks import Options, check_layout_is_used, checked_length
-from recbole_pane.serving.columns import Columns, IdColumn, ScoreColumns, read_item_titles
+from recbole_pane.serving.columns import (
+    Columns,
+    IdColumn,
+    ScoreColumns,
+    TitleColumn,
+    read_item_titles,
+)
 from recbole_pane.serving.item_filters import ItemFilters
 from recbole_pane.serving.served_model import ServedModel
 from recbole_pane.serving.users import Users
@@ -75,7 +81,7 @@ class Request:
             columns |= {name: values[is_kept] for name, values in scores._asdict().items()}
             columns |= users.source_column(positions)
             if self.titles is not None:
-                columns["title"] = self.titles.take(items[is_kept])
+                columns["title"] = TitleColumn(self.titles, items[is_kept])
             yield columns
 
     @torch.inference_mode()

@@ -12,7 +12,7 @@ from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.reranking import Selection
 from recbole_pane.serving.checks import Options, check_layout_is_used, checked_length
-from recbole_pane.serving.columns import Columns, IdColumn, read_item_titles
+from recbole_pane.serving.columns import Columns, IdColumn, TitleColumn, read_item_titles
 from recbole_pane.serving.item_filters import ItemFilters
 from recbole_pane.serving.served_model import ServedModel
 
@@ -45,7 +45,7 @@ def similar_items(model: ServedModel, to: object, k: int, options: Options) -> C
         "score": scores[is_kept],
     }
     if titles is not None:
-        columns["title"] = titles.take(nearest)
+        columns["title"] = TitleColumn(titles, nearest)
     return columns
 
 

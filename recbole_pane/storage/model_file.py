@@ -130,9 +130,6 @@ def read_model_file(
         change: Replaces each tensor as soon as it is read, such as by some of its rows.
     """
 
-    def on_device(_: Keys, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.to(device)
-
     def placed(keys: Keys, tensor: torch.Tensor) -> Any:
         return change(keys, tensor.to(device))
 
@@ -146,13 +143,13 @@ def read_model_file(
             manifest = _read_manifest(archive, path)
             is_old = manifest["version"] < FORMAT_VERSION
             contents = {
-                name: _decode(value, archive, on_device if is_old else placed, (name,))
+                name: _decode(value, archive, _unchanged if is_old else placed, (name,))
                 for name, value in manifest["contents"].items()
                 if only is None or name in only or is_old
             }
             archive.verify_the_rest()
             if is_old:
-                contents = map_tensors(migrated(contents, manifest["version"]), change)
+                contents = map_tensors(migrated(contents, manifest["version"]), placed)
     except PaneError:
         raise
     except _SIGNS_OF_DAMAGE as error:

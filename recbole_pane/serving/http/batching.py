@@ -5,12 +5,11 @@ one waits for nobody.
 """
 
 import asyncio
-from itertools import groupby
-from operator import itemgetter
+from collections import defaultdict
+from typing import cast
 
-from recbole_pane.data.ids import as_id
 from recbole_pane.serving.checks import checked_options
-from recbole_pane.serving.columns import Row, as_rows
+from recbole_pane.serving.columns import IdColumn, Row, as_rows
 from recbole_pane.serving.request import Request
 from recbole_pane.serving.served_model import ServedModel
 
@@ -36,13 +35,14 @@ class Batcher:
         futures = self._waiting.pop((model, k))
         try:
             request = Request(model, list(futures), k, checked_options({}))
-            rows = [row for columns in request.blocks() for row in as_rows(columns)]
-            lists = {as_id(user): list(own) for user, own in groupby(rows, itemgetter("user_id"))}
-            _, users = model.user_ids.as_known(list(lists))
+            lists = defaultdict(list)
+            for columns in request.blocks():
+                owners = cast(IdColumn, columns["user_id"]).places.tolist()
+                for number, row in zip(owners, as_rows(columns), strict=True):
+                    lists[number].append(row)
         except Exception as error:
             for future in futures.values():
                 future.set_exception(error)
             return
-        by_user = dict(zip(users, lists.values(), strict=True))
-        for user, future in futures.items():
-            future.set_result(by_user.get(user, []))
+        for number, future in zip(request.users.ids.places.tolist(), futures.values(), strict=True):
+            future.set_result(lists[number])
