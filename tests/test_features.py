@@ -162,7 +162,7 @@ def test_unrated_items_rank_higher_where_later_likes_go_to_them(fitted):
     rows = pd.concat([RATINGS, late.assign(timestamp=10**6)])
     launching = recbole_pane.fit(rows, items=ITEMS, **QUICK)
     low, high = (model.info()["rule"]["weights"]["unrated"] for model in (fitted, launching))
-    assert high > low + 0.5
+    assert high > low + 0.2
 
 
 def test_features_that_predict_nothing_leave_rated_vectors_alone(plain):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.reading.item_columns import ItemColumn, Kind
@@ -68,7 +69,11 @@ class Catalogue:
 
     def rows_of(self, item_ids: Ids) -> np.ndarray:
         """The row of each number of `item_ids`, or −1 for the padding and for an unlisted item."""
-        return np.append(0, self.ids.numbers(item_ids.text_array.to_pylist()[1:])) - 1
+        texts = item_ids.text_array[1:]
+        rows = compute.index_in(texts, self.ids.text_array[1:]).fill_null(-1).to_numpy().copy()
+        if len(unmatched := np.flatnonzero(rows < 0)):
+            rows[unmatched] = self.ids.numbers(texts.take(unmatched).to_pylist()) - 1
+        return np.append(-1, rows)
 
     def updated(self, newer: "Catalogue") -> "Catalogue":
         """With the cells of `newer` in place of these, and its new items and columns after them."""

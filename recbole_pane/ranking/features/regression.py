@@ -13,8 +13,8 @@ from recbole_pane.ranking.item_tables import ItemTables
 
 _RIDGE = 0.7
 _HALF_WEIGHT_ROWS = 20  # an item of so many rows counts half in the regression
-_STEPS = 25
-_STEPS_WITH_ALL = 20
+_STEPS = 15
+_STEPS_WITH_ALL = 15
 _ONE_HELD_OUT_IN = 8
 # What a prediction is worth beside an item's own rows, if it were to fit held-out items fully.
 _ROWS_OF_A_PREDICTION = 10.0

@@ -12,7 +12,7 @@ from recbole_pane.ranking.kernels.jit import Arrays, as_arrays, compiled, launch
 from recbole_pane.ranking.links import positive_links
 
 # The most other items that are looked at for one, which bounds what a common feature costs.
-_MOST_HOLDERS = 3000
+_MOST_HOLDERS = 1000
 
 
 @compiled
@@ -133,7 +133,7 @@ def _cosines(first: int, step: int, matrices: Arrays, budget: int, best: Arrays)
     sums = np.zeros(len(offsets), np.float32)
     touched = np.empty(budget + 1, np.int32)
     own = np.zeros(len(starts), np.float32)
-    width = 2 * best[0].shape[1]
+    width = best[0].shape[1] * 5 // 4
     shortlist = np.zeros((1, width), np.int32), np.zeros((1, width), np.float32)
     for item in range(first, len(offsets) - 1, step):
         shortlist[1][:] = 0
