@@ -87,9 +87,11 @@ def test_a_disliked_item_is_filtered_and_last(served, ratings, options):
     assert by_user["is_disliked"].is_monotonic_increasing.all()
     assert by_user["score"].is_monotonic_decreasing.all()
     assert items_of(served.recommend(k=20, **options)) == items_of(by_user.head(20))
-    assert items_of(served.recommend(k=90, candidates=whole.iloc[:, :2], **options)) == items_of(
-        whole
-    )
+    listed = served.recommend(k=90, candidates=whole.iloc[:, :2], **options)
+    # Two items whose scores differ only by rounding may change places.
+    in_that_order = listed.iloc[:, :2].merge(whole)
+    assert in_that_order["is_disliked"].equals(whole["is_disliked"])
+    assert in_that_order["score"].tolist() == pytest.approx(whole["score"].tolist(), abs=1e-4)
     assert served.recommend(k=90, strict=True, **options).merge(disliked).empty
     newcomer = served.recommend(history=HISTORY, k=90, **options).iloc[-1]
     assert (newcomer["item_id"], newcomer["filtered"]) == ("i2", True)
