@@ -73,6 +73,15 @@ def test_a_scan_finds_the_ids_that_the_dictionary_does(monkeypatch):
     assert "_number_of" not in vars(known)
 
 
+def test_a_history_for_next_is_current_whatever_its_date(path):
+    model = recbole_pane.Recommender.load(path)
+    old, new = (
+        model.recommend(history=[{"item": 5, "event": "buy", "time": time}], scenario="next")
+        for time in (1_600_000_000, 1_800_000_000)
+    )
+    pd.testing.assert_frame_equal(old, new)
+
+
 def test_predict_flags_a_disliked_pair(path):
     history = [{"user": 3, "item": 5, "event": "hide"}, {"user": 3, "item": 6, "event": "buy"}]
     model = recbole_pane.Recommender.load(path)

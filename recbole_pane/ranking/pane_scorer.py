@@ -174,7 +174,7 @@ class PaneScorer(Scorer):
             data, Vectors(division.concatenate(own.interest), disinterest), self.items
         )
 
-    def for_histories(self, histories: Dataset, trained: Tensor) -> "PaneScorer":
+    def for_histories(self, histories: Dataset, is_active: Tensor) -> "PaneScorer":
         rows = histories.rows
         users = FoldIn(self.items)(rows, histories.n_users)
         items = self.items
@@ -183,7 +183,7 @@ class PaneScorer(Scorer):
             blank = users.interest.new_zeros(histories.n_users)
             users = Vectors(users.interest, with_bias(users.interest[:, :0], blank, of_users=True))
             items = items.with_even_disinterest
-        return PaneScorer(histories, users, items, self._is_current(rows, trained))
+        return PaneScorer(histories, users, items, self._is_current(rows, is_active))
 
     def only(self, users: Tensor) -> "PaneScorer":
         is_current = None if self.is_current is None else self.is_current[users]
@@ -192,19 +192,19 @@ class PaneScorer(Scorer):
     def with_later_events(self, data: Dataset) -> "PaneScorer":
         return PaneScorer(data, self.users, self.items)
 
-    def _is_current(self, rows: Interactions, trained: Tensor) -> Tensor | None:
+    def _is_current(self, rows: Interactions, is_active: Tensor) -> Tensor | None:
         """False for an unknown user whose history ended before the latest training rows began.
 
         A real newcomer has rated since. Such a history comes from elsewhere, or is a test on the
         past, and what this catalogue's users meet this week says little about it.
         """
-        if rows.times is None or not self.items.tables.has_times:
+        if rows.times is None or not self.items.tables.has_times or is_active.all():
             return None
         is_recent = self.items.tables.age_of(rows.times) <= _PRESENT_SHARE
         is_recent |= rows.times == NO_TIME
-        has_recent_row = rows.users[is_recent].bincount(minlength=len(trained)) > 0
-        has_no_row = rows.users.bincount(minlength=len(trained)) == 0
-        return has_recent_row | has_no_row | (trained > 0)
+        has_recent_row = rows.users[is_recent].bincount(minlength=len(is_active)) > 0
+        has_no_row = rows.users.bincount(minlength=len(is_active)) == 0
+        return has_recent_row | has_no_row | is_active
 
     @cached_property
     def trust(self) -> Tensor:

@@ -70,12 +70,12 @@ class Scorer(ABC):
         """By default, `data` and the names in `state` are the constructor's arguments."""
         return cls(data, **state)
 
-    def for_histories(self, histories: Dataset, trained: Tensor) -> "Scorer":
+    def for_histories(self, histories: Dataset, is_active: Tensor) -> "Scorer":
         """A scorer of the same items for other users.
 
         Args:
             histories: Those users' rows.
-            trained: For each of them, their number here, or 0 if they are new.
+            is_active: Whether each is known to be active now, however old their times are.
         """
         raise PaneError(
             "This model has a vector only for each user that it was trained on, so it cannot take "
@@ -84,7 +84,9 @@ class Scorer(ABC):
 
     def for_validation(self, histories: Dataset) -> "Scorer":
         """For the `histories` of many new users. It may be rougher than `for_histories`."""
-        return self.for_histories(histories, torch.zeros(histories.n_users, device=self.device))
+        return self.for_histories(
+            histories, torch.zeros(histories.n_users, dtype=torch.bool, device=self.device)
+        )
 
     def gathered(self, users: Tensor, data: Dataset, division: Division) -> "Scorer":
         """For each worker's `users` in `division`, whose rows together are `data`."""
@@ -283,5 +285,5 @@ class PopularityScorer(Scorer):
     def state(self) -> dict[str, Any]:
         return {"counts": self.counts}
 
-    def for_histories(self, histories: Dataset, trained: Tensor) -> Scorer:
+    def for_histories(self, histories: Dataset, is_active: Tensor) -> Scorer:
         return PopularityScorer(histories, self.counts)

@@ -161,7 +161,10 @@ def _next_likes(
     histories, held_out, owners = next_likes(data, likes, _MOST_NEXT_EVENTS, seed=0)
     if not len(owners):
         raise PaneError("There is no like to test on that has a history before it.")
-    ratings = UserRatings.of_histories(model, histories, trained[owners])
+    is_active = torch.ones_like(owners, dtype=torch.bool)
+    ratings = UserRatings.of_data(
+        model.ranker.scorer.for_histories(histories, is_active), histories
+    )
     return ratings.groups(model, np.arange(len(owners)), options), held_out.rows
 
 

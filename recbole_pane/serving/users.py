@@ -96,7 +96,9 @@ class Users:
             if most_users is not None and len(history.users) > most_users:
                 raise TooLargeError(f"A history holds at most {most_users:,} users.")
             own = _numbers_in(history, ids)
-            groups = UserRatings.of(model, history).groups(model, np.where(own, own, -1), options)
+            groups = UserRatings.of(model, history, options).groups(
+                model, np.where(own, own, -1), options
+            )
             numbers = np.where(own, -1, numbers)
         if (numbers >= 0).any():
             groups += _stored_groups(model, numbers, options)
@@ -120,15 +122,13 @@ class UserRatings:
     has_taste: np.ndarray
 
     @classmethod
-    def of(cls, model: ServedModel, history: NewRatings) -> "UserRatings":
+    def of(cls, model: ServedModel, history: NewRatings, options: Options) -> "UserRatings":
         """A known user keeps the old ratings that the `history` does not replace."""
         trained = model.tensor(np.append(UNKNOWN, model.user_ids.numbers(history.users)))
-        return cls.of_histories(model, history.after(model.data, trained), trained)
-
-    @classmethod
-    def of_histories(cls, model: ServedModel, data: Dataset, trained: Tensor) -> "UserRatings":
-        """`trained` has the number in `model` of each user of `data`, or 0."""
-        return cls.of_data(model.ranker.scorer.for_histories(data, trained), data)
+        data = history.after(model.data, trained)
+        # What comes next follows on what the user has just done, whatever its date.
+        is_active = (trained != UNKNOWN) | (options.get("scenario") == "next")
+        return cls.of_data(model.ranker.scorer.for_histories(data, is_active), data)
 
     @classmethod
     def of_data(cls, scorer: Scorer, data: Dataset) -> "UserRatings":
