@@ -21,7 +21,7 @@ import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.reading_options import add_reading_options, reading_options
 from recbole_pane.data.importing import standing_rows
-from recbole_pane.data.reading import atomic, opening
+from recbole_pane.data.reading import opening
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.ratings import read_ratings
@@ -231,10 +231,9 @@ def test_an_import_keeps_times_exactly(cells, expected):
     np.testing.assert_array_equal(imported()["timestamp"], np.array(expected), strict=True)
 
 
-def test_an_import_of_many_blocks_keeps_every_row_in_order(monkeypatch):
-    monkeypatch.setattr(atomic, "_ROWS_AT_ONCE", 7)
-    recbole_pane.import_ratings(pd.DataFrame({"user": 1, "item": range(100)}), "mine")
-    assert imported()["item_id"].tolist() == list(map(str, range(100)))
+def test_an_import_of_many_blocks_keeps_every_row_in_order():
+    recbole_pane.import_ratings(pd.DataFrame({"user": 1, "item": range(5000)}), "mine")
+    assert imported()["item_id"].tolist() == list(map(str, range(5000)))
 
 
 def test_an_atomic_file_without_ratings():

@@ -1,7 +1,5 @@
 """RecBole's `.inter` files."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from logging import getLogger
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
+from pyarrow import csv
 
 from recbole_pane.data.reading import values
 from recbole_pane.data.reading.dates import read_times
@@ -24,8 +22,6 @@ from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, atomic_file
 
 WEIGHT_FIELD = "weight"
-_ROWS_AT_ONCE = 2**16
-_WRITERS = 2  # Arrow formats without the GIL
 _IMPORT_HINT = "`recbole-pane import` with --skip_bad_rows writes the file without such rows."
 
 
@@ -157,38 +153,20 @@ def _times(source: Source, column: pa.ChunkedArray) -> np.ndarray:
 
 def write_interactions(path: PathLike, frame: pd.DataFrame) -> None:
     """Write `frame` to `path`: its categoricals as tokens, and its other columns as floats."""
-    tokens = {name: _quoted(frame[name].cat.categories) for name in frame.select_dtypes("category")}
+    tokens = frame.select_dtypes("category")
     header = "\t".join(f"{name}:{'token' if name in tokens else 'float'}" for name in frame)
-    blocks = (frame[start : start + _ROWS_AT_ONCE] for start in range(0, len(frame), _ROWS_AT_ONCE))
-    with atomic_file(path) as file, ThreadPoolExecutor(_WRITERS) as writers:
+    columns = {name: frame[name] if name in tokens else _numbers(frame[name]) for name in frame}
+    # Arrow quotes all tokens or none.
+    needs_quotes = any(tokens[name].cat.categories.str.contains('["\t]').any() for name in tokens)
+    quoting = "needed" if needs_quotes else "none"
+    options = csv.WriteOptions(include_header=False, delimiter="\t", quoting_style=quoting)
+    with atomic_file(path) as file:
         file.write(f"{header}\n".encode())
-        for text in writers.map(lambda rows: _lines(rows, tokens), blocks):
-            file.write(text)
-            file.write(b"\n")
+        csv.write_csv(pa.table(columns), file, options)
 
 
-def _lines(rows: pd.DataFrame, tokens: dict[str, pa.Array]) -> pa.Buffer:
-    cells = [_cells(rows[name], tokens.get(name)) for name in rows]
-    lines = compute.binary_join_element_wise(*cells, "\t", null_handling="replace")
-    return compute.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[
-        0
-    ].as_buffer()
-
-
-def _cells(column: pd.Series, tokens: pa.Array | None) -> pa.Array:
-    if tokens is not None:
-        return tokens.take(column.cat.codes.to_numpy())
+def _numbers(column: pd.Series) -> pa.Array:
+    """Integers if they can be, since Arrow writes a large float with an exponent."""
     numbers = column.to_numpy()
-    is_gap = ~has_time(numbers)
-    cells = pa.array(numbers, mask=is_gap if is_gap.any() else None)
-    # Arrow writes a large float with an exponent, and any float slowly.
-    with suppress(pa.ArrowInvalid):
-        cells = cells.cast(pa.int64())
-    return cells.cast(pa.string())
-
-
-def _quoted(names: pd.Index) -> pa.Array:
-    plain = pa.array(names).cast(pa.string())
-    doubled = compute.replace_substring(plain, '"', '""')
-    quoted = compute.binary_join_element_wise('"', doubled, '"', "")
-    return compute.if_else(compute.match_substring_regex(plain, '["\t]'), quoted, plain)
+    cells = pa.array(numbers, mask=~has_time(numbers))
+    return values.cast_or_none(cells, pa.int64()) or cells

@@ -157,7 +157,8 @@ def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _may_be_padded(cells: pa.Array) -> bool:
-    """Whether some cell starts or ends with a byte that is not visible ASCII. Trimming is slow."""
+    """Whether some cell starts or ends with a byte that is not visible ASCII."""
+    # To trim every cell would add a quarter to the time that a file takes to read.
     _, offsets, content = cells.buffers()
     if not content:
         return False
