@@ -8,8 +8,9 @@ from scipy import sparse
 
 from recbole_pane import PaneError
 from recbole_pane.data.ids import UNKNOWN, Ids, as_ids, typed_ids
+from recbole_pane.data.reading.catalogue import read_titles
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.reading.lists import read_items, read_pairs, read_titles, read_users
+from recbole_pane.data.reading.lists import read_items, read_pairs, read_users
 from recbole_pane.data.reading.ratings import read_ratings
 from recbole_pane.output.text import as_csv
 

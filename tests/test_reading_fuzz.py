@@ -14,9 +14,9 @@ import pytest
 from recbole_pane import PaneError
 from recbole_pane.data.importing import standing_rows
 from recbole_pane.data.reading.atomic import AtomicFields, read_interactions
-from recbole_pane.data.reading.catalogue import read_catalogue
+from recbole_pane.data.reading.catalogue import read_catalogue, read_titles
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.reading.lists import read_items, read_pairs, read_titles, read_users
+from recbole_pane.data.reading.lists import read_items, read_pairs, read_users
 from recbole_pane.data.reading.ratings import read_ratings
 
 SEEDS = range(120)

@@ -12,8 +12,8 @@ import torch
 from pandas.api.extensions import ExtensionArray
 
 from recbole_pane.data.ids import UNKNOWN, for_pandas
+from recbole_pane.data.reading.catalogue import read_titles
 from recbole_pane.data.reading.layout import Table
-from recbole_pane.data.reading.lists import read_titles
 from recbole_pane.errors import some_of
 from recbole_pane.ranking.rule import Rule, Scores
 from recbole_pane.serving.checks import Options

@@ -14,8 +14,10 @@ from recbole_pane.data.reading import values
 from recbole_pane.data.reading.dates import read_times
 from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
+from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.looks import might_be_rating
 from recbole_pane.data.reading.opening import as_utf8, read_bytes, within_memory
+from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.reading.source import SKIP_HINT, Source
 from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
@@ -144,7 +146,7 @@ def _parse(
 
 
 def _times(source: Source, column: pa.ChunkedArray) -> np.ndarray:
-    numbers = read_times(source, column).plain_numbers()
+    numbers = read_times(source, column, Layout(), SavedLayout()).plain_numbers()
     is_known = has_time(numbers)
     if is_known.all() or np.abs(numbers[is_known]).max(initial=0) > 2**53:
         return numbers

@@ -1,21 +1,23 @@
-"""A user's table of items, or RecBole's `.item` file, as a catalogue."""
+"""A user's table of items, or RecBole's `.item` file, as a catalogue or as titles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
 from recbole_pane.data.catalogue import Catalogue
-from recbole_pane.data.ids import Ids
-from recbole_pane.data.reading import values
+from recbole_pane.data.ids import Ids, as_id
+from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.item_columns import ItemColumn, Kind
-from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.lists import locate_items, take_unnamed_title
+from recbole_pane.data.reading.layout import Column, Layout, Table
+from recbole_pane.data.reading.lists import id_texts, take_ids
+from recbole_pane.data.reading.names import plain
 from recbole_pane.data.reading.opening import within_memory
-from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout
+from recbole_pane.data.reading.saved_layout import Remembered
 from recbole_pane.errors import PaneError
 
 _KIND_OF_FIELD: dict[str, Kind] = {
@@ -41,9 +43,9 @@ def read_catalogue(
         features: The columns that describe an item to a model, in place of the usual ones.
         remembered: How the ratings were read, for the name of the item column.
     """
-    columns = locate_items(table, options, SavedLayout.of(remembered))
+    columns = _locate_items(table, options, remembered)
     if not columns.are_named:
-        take_unnamed_title(columns)
+        _take_unnamed_title(columns)
     source = columns.source
     ids = values.ids(source, columns["item"], "item")
     rows = np.arange(len(ids)) if source.is_bad is None else np.flatnonzero(~source.is_bad)
@@ -99,3 +101,57 @@ def _confirm_agreement(
                 f"listed again, with another {name!r}: {str(cell)[:60]!r} after "
                 f"{str(first)[:60]!r}. Keep one row for each item, with | between several values."
             )
+
+
+def _locate_items(table: Table, layout: Layout, remembered: Remembered) -> Columns:
+    """Find the item and title columns of a `table` of items."""
+    columns = Columns(table, layout, remembered, is_list=True)
+    columns.take_given("item", "title")
+    columns.take_remembered("item")
+    columns.take_named("title")
+    is_pair = len(columns.free()) + len(columns.positions) == 2
+    if is_pair and "title" not in columns and plain(columns.source.names[0]) == "id":
+        columns.take_next("item")
+    take_ids(columns, "item")
+    if (is_pair and 0 in columns.free()) or not columns.are_named:
+        columns.take_next("item")
+    columns.require("item", "Give it a header that names one item_id.")
+    return columns
+
+
+@within_memory()
+def read_titles(
+    given: Table | Mapping[object, object] | pd.Series,
+    encoding: str | None = None,
+    title: Column | None = None,
+    remembered: Remembered = None,
+) -> pd.Series:
+    """Titles by item id, as text. Match the ids with `Ids.numbers`, which knows 216.0 for 216.
+
+    Args:
+        given: A table, or a dict or Series of titles by id. Without a header, the id is the first
+            column and the title the second.
+        encoding: The encoding of a file that is not UTF-8.
+        title: The column of titles: its name, or its position from 1.
+        remembered: How a model's own file was read, for the names of its columns.
+    """
+    if isinstance(given, Mapping | pd.Series):
+        items = [as_id(item) for item, _ in given.items()]
+        texts = ["" if pd.isna(text) is True else str(text) for _, text in given.items()]
+    else:
+        columns = _locate_items(given, Layout(title=title, encoding=encoding), remembered)
+        _take_unnamed_title(columns)
+        columns.require("title")
+        items = id_texts(columns, "item")
+        texts = values.as_text(columns["title"]).to_pandas().array
+    titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
+    return titles[~titles.index.duplicated()]
+
+
+def _take_unnamed_title(columns: Columns) -> None:
+    """Take the next of `columns` for titles, given two signs of three that it holds them."""
+    free = list(columns.free())
+    if free and columns.is_open("title"):
+        are_words = looks.share(columns.cells(free[0]), looks.NUMBER) < 1
+        if sum((len(free) == 1, not columns.are_named, are_words)) > 1:
+            columns.take_next("title")

@@ -9,18 +9,20 @@ import pyarrow as pa
 from recbole_pane.data.reading.header import is_numbered_header
 from recbole_pane.data.reading.layout import Column, Layout
 from recbole_pane.data.reading.looks import filled
-from recbole_pane.data.reading.names import USUAL_NAMES, is_index_name, plain
-from recbole_pane.data.reading.source import Source
+from recbole_pane.data.reading.names import USUAL_NAMES, is_index_name, plain, roles_of
+from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout
+from recbole_pane.data.reading.tables import open_table
 from recbole_pane.errors import PaneError, suggestion
 
 
 class Columns:
-    """The roles of a table's columns, as they are found.
+    """A table, opened, and the roles of its columns as they are found.
 
     Args:
-        source: The table.
-        layout: What the user said. The columns that it gives for `roles` are taken at once.
-        roles: The roles that the reader has a use for.
+        table: What the user gave.
+        layout: What they said about it.
+        remembered: How a model's own file was read.
+        is_list: Whether it is a list or a table of items, which may have a single column.
 
     Attributes:
         positions: Each role's column, from 0.
@@ -28,16 +30,15 @@ class Columns:
         are_named: Whether the columns have names to go by.
     """
 
-    def __init__(self, source: Source, layout: Layout, roles: Sequence[str]) -> None:
-        self.source = source
+    def __init__(
+        self, table: object, layout: Layout, remembered: Remembered, is_list: bool = False
+    ) -> None:
         self.layout = layout
+        self.saved = SavedLayout.of(remembered)
+        self.source = source = open_table(table, layout, self.saved, is_list)
         self.positions: dict[str, int] = {}
         self.flags: dict[str, int] = {}
         self.are_named = source.has_header and not is_numbered_header(source.names or ["?"])
-        for role in roles:
-            given = getattr(layout, role)
-            if given is not None and not layout.leaves_out(role):
-                self._take_given(role, given)
 
     def __contains__(self, role: str) -> bool:
         return role in self.positions
@@ -73,6 +74,24 @@ class Columns:
             if matches:
                 return self._only(role, matches)
         return None
+
+    def take_given(self, *roles: str) -> None:
+        """Give `roles` the columns that the user gave for them. An empty table is an error."""
+        if not self.source.names:
+            raise PaneError(f"{self.source.label} is empty.")
+        for role in roles:
+            given = getattr(self.layout, role)
+            if given is not None and not self.layout.leaves_out(role):
+                self._take_given(role, given)
+
+    def take_remembered(self, role: str) -> None:
+        """Give `role` the name that it had for the model, unless a new usual one is there."""
+        name = self.saved.columns.get(role)
+        if name is None or not self.is_open(role) or roles_of(name) - {role, "title"}:
+            return
+        usual = self.find(role)
+        if usual is None or self.source.names[usual] in self.saved.header:
+            self.take_named(role, [name])
 
     def take_named(self, role: str, names: Sequence[str] | None = None) -> None:
         """Give an open `role` the column that `find` finds for `names`, if there is one."""

@@ -9,7 +9,9 @@ import pyarrow as pa
 from pyarrow import compute
 
 from recbole_pane.data.reading import values
+from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.looks import NUMBER, share
+from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.reading.source import Source
 from recbole_pane.data.times import NO_TIME, as_nanoseconds, as_seconds, has_time
 from recbole_pane.errors import PaneError
@@ -69,23 +71,11 @@ class Times:
         return as_seconds(self.numbers)
 
 
-def read_times(
-    source: Source,
-    column: pa.ChunkedArray,
-    date_format: str | None = None,
-    decimal: str | None = None,
-    remembered_format: str | None = None,
-    remembered_order: str | None = None,
-) -> Times:
-    """The times in `column` of `source`.
+def read_times(source: Source, column: pa.ChunkedArray, given: Layout, saved: SavedLayout) -> Times:
+    """The times in `column` of `source`: numbers, text or moments.
 
-    Args:
-        source: The table, which names a bad row.
-        column: Numbers, text or moments.
-        date_format: The layout of dates that the user gave. It may leave out the time of day.
-        decimal: The decimal mark that the user gave.
-        remembered_format: A layout that is used if every cell fits it.
-        remembered_order: The order of day, month and year, for dates that fit several.
+    A `given` date format must fit them, though it may leave out the time of day. A `saved` one is
+    used if it fits, and the saved order of day, month and year where several fit.
     """
     is_gap = values.gaps(column)
     if pa.types.is_timestamp(column.type):
@@ -95,16 +85,16 @@ def read_times(
         return Times(nanoseconds, True)
     if is_gap.any():
         column = compute.if_else(is_gap, None, column)
-    layout = date_format or remembered_format
+    layout = given.date_format or saved.date_format
     if layout:
         nanoseconds = _in_layout(column, layout)
         is_bad = ~has_time(nanoseconds) & ~is_gap
-        if date_format or not is_bad.any():
+        if given.date_format or not is_bad.any():
             source.reject(is_bad, column, "time", f"does not fit {layout!r}. {_IGNORE_TIME}")
             return Times(nanoseconds, True, _order_of(layout))
-    numbers = _numbers(source, column, is_gap, decimal)
+    numbers = _numbers(source, column, is_gap, given.decimal)
     if numbers is None:
-        return _iso_dates(column) or _dates(source, column, is_gap, remembered_order)
+        return _iso_dates(column) or _dates(source, column, is_gap, saved.date_order)
     _confirm_one_unit(source, column, numbers)
     return Times(numbers, False)
 

@@ -1,4 +1,4 @@
-"""The small tables beside the ratings: lists of items or users, pairs, and titles."""
+"""The small tables beside the ratings: lists of items or users, and pairs."""
 
 import os
 import re
@@ -11,13 +11,12 @@ from pandas.api.extensions import ExtensionArray
 from recbole_pane.data.ids import UNKNOWN, Ids, as_id, as_ids, for_pandas
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.layout import Column, Layout, Table
+from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.names import is_id_name, is_name_of_people, plain, roles_of
 from recbole_pane.data.reading.opening import within_memory
-from recbole_pane.data.reading.roles import take_pair_by_position, take_remembered
-from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout
-from recbole_pane.data.reading.source import Source
-from recbole_pane.data.reading.tables import is_held_table, is_path, open_table
+from recbole_pane.data.reading.roles import take_pair_by_position
+from recbole_pane.data.reading.saved_layout import Remembered
+from recbole_pane.data.reading.tables import is_held_table, is_path
 from recbole_pane.errors import PaneError
 
 IdList = Table | Iterable[object] | int | float
@@ -47,9 +46,7 @@ def read_items(
     if isinstance(given, Mapping):
         pairs = [(as_id(user), item) for user, items in given.items() for item in as_ids(items)]
         return pd.DataFrame(pairs, columns=["user_id", "item_id"], dtype="str")
-    return _read_list(
-        given, "item", Layout(encoding=encoding), SavedLayout.of(remembered), known_users
-    )
+    return _read_list(given, "item", encoding, remembered, known_users)
 
 
 @within_memory()
@@ -57,22 +54,20 @@ def read_users(
     given: IdList, encoding: str | None = None, remembered: Remembered = None
 ) -> list[str]:
     """The distinct users in `given`. The other arguments are those of `read_items`."""
-    frame = _read_list(given, "user", Layout(encoding=encoding), SavedLayout.of(remembered), None)
-    return frame["user_id"].unique().tolist()
+    return _read_list(given, "user", encoding, remembered, None)["user_id"].unique().tolist()
 
 
 def _read_list(
-    given: object, role: str, layout: Layout, memory: SavedLayout, known_users: Ids | None
+    given: object, role: str, encoding: str | None, remembered: Remembered, known_users: Ids | None
 ) -> pd.DataFrame:
     if not _is_table(given):
         return pd.DataFrame({f"{role}_id": as_ids(given)}, dtype="str")
-    source = open_table(given, layout, memory, is_list=True)
-    if not source.names:
+    columns = Columns(given, Layout(encoding=encoding), remembered, is_list=True)
+    if not columns.source.names:
         return pd.DataFrame({f"{role}_id": []}, dtype="str")
-    columns = Columns(source, layout, ())
-    take_ids(columns, memory, role)
+    take_ids(columns, role)
     if role == "item":
-        take_ids(columns, memory, "user", may_be_id=False)
+        take_ids(columns, "user", may_be_id=False)
     names = list(columns.free().values())
     if len(names) == 1 and not columns.positions and roles_of(names[0]) <= {role}:
         columns.take_next(role)
@@ -82,19 +77,19 @@ def _read_list(
     if "user" not in columns:
         _ask_about_users(columns, known_users)
     frame = _read_ids(columns)
-    is_bare = not source.has_header and is_path(given)
-    if is_bare and len(frame) and _starts_with_header(source, frame[f"{role}_id"], role, memory):
+    is_bare = not columns.source.has_header and is_path(given)
+    if is_bare and len(frame) and _starts_with_header(columns, frame[f"{role}_id"], role):
         return frame[1:].reset_index(drop=True)
     return frame
 
 
-def take_ids(columns: Columns, memory: SavedLayout, role: str, may_be_id: bool = True) -> None:
-    """Find the `role`'s ids in `columns`: by the name in `memory`, or by a usual name.
+def take_ids(columns: Columns, role: str, may_be_id: bool = True) -> None:
+    """Find the `role`'s ids in `columns`: by the name that the model saved, or by a usual name.
 
     A bare "id" may number the rows, so it serves only if it `may_be_id` and nothing else is named.
     Where two columns could be meant, the user is asked.
     """
-    take_remembered(columns, memory, role)
+    columns.take_remembered(role)
     columns.take_named(role, [f"{role}_id", role])
     free = columns.free()
     named = [position for position, name in free.items() if roles_of(name) == {role}]
@@ -139,14 +134,15 @@ def _is_table(given: object) -> bool:
     return is_path(given) or is_held_table(given)
 
 
-def _starts_with_header(source: Source, lines: pd.Series, role: str, memory: SavedLayout) -> bool:
+def _starts_with_header(columns: Columns, lines: pd.Series, role: str) -> bool:
     """Whether the first of a single column's `lines` is its name. In doubt, the user is asked."""
+    source = columns.source
     for row, line in enumerate(lines.iloc[1:_HEADER_LINES], 1):
         if _is_sure_name(line) and not _is_sure_name(lines.iloc[0]):
             raise PaneError(f"{source.where(row)}: {line!r} is a header, so it must come first.")
     first = lines.iloc[0]
     others = lines.iloc[1:]
-    if first == memory.columns.get(role):
+    if first == columns.saved.columns.get(role):
         return True
     roles = roles_of(first) & {"user", "item"}
     is_sure = _is_sure_name(first)
@@ -168,14 +164,15 @@ def _is_sure_name(line: str) -> bool:
     return name in (*_SURE_NAMES, "id") or (name.endswith("id") and bool(roles_of(line)))
 
 
-def _id_texts(columns: Columns, role: str) -> ExtensionArray:
+def id_texts(columns: Columns, role: str) -> ExtensionArray:
+    """The ids in the column that has `role`, as text."""
     return for_pandas(values.ids(columns.source, columns[role], role).cast(pa.large_string()))
 
 
 def _read_ids(columns: Columns) -> pd.DataFrame:
     source = columns.source
     roles = [role for role in ("user", "item") if role in columns]
-    ids = {f"{role}_id": _id_texts(columns, role) for role in roles}
+    ids = {f"{role}_id": id_texts(columns, role) for role in roles}
     frame = pd.DataFrame(ids)
     if source.is_bad is not None:
         frame = frame[~source.is_bad].reset_index(drop=True)
@@ -196,77 +193,12 @@ def read_pairs(given: Table, layout: Layout, remembered: Remembered = None) -> p
         layout: What the user said about it.
         remembered: How a model's own file was read, for the names of its columns.
     """
-    memory = SavedLayout.of(remembered)
-    columns = Columns(open_filled(given, layout, memory), layout, ("user", "item"))
+    columns = Columns(given, layout, remembered)
+    columns.take_given("user", "item")
     if not columns.are_named:
         take_pair_by_position(columns)
     for role in ("user", "item"):
-        take_remembered(columns, memory, role)
+        columns.take_remembered(role)
         columns.take_named(role)
         columns.require(role)
     return _read_ids(columns)
-
-
-def open_filled(
-    table: object, layout: Layout, memory: SavedLayout, is_list: bool = False
-) -> Source:
-    """As `open_table`, but a `table` with no columns is an error."""
-    source = open_table(table, layout, memory, is_list)
-    if not source.names:
-        raise PaneError(f"{source.label} is empty.")
-    return source
-
-
-def locate_items(table: Table, layout: Layout, memory: SavedLayout) -> Columns:
-    """The item and title columns of a `table` of items, by `layout`, `memory` or their names."""
-    columns = Columns(open_filled(table, layout, memory, is_list=True), layout, ("item", "title"))
-    take_remembered(columns, memory, "item")
-    columns.take_named("title")
-    is_pair = len(columns.free()) + len(columns.positions) == 2
-    if is_pair and "title" not in columns and plain(columns.source.names[0]) == "id":
-        columns.take_next("item")
-    take_ids(columns, memory, "item")
-    if (is_pair and 0 in columns.free()) or not columns.are_named:
-        columns.take_next("item")
-    columns.require("item", "Give it a header that names one item_id.")
-    return columns
-
-
-@within_memory()
-def read_titles(
-    given: Table | Mapping[object, object] | pd.Series,
-    encoding: str | None = None,
-    title: Column | None = None,
-    remembered: Remembered = None,
-) -> pd.Series:
-    """Titles by item id, as text. Match the ids with `Ids.numbers`, which knows 216.0 for 216.
-
-    Args:
-        given: A table, or a dict or Series of titles by id. Without a header, the id is the first
-            column and the title the second.
-        encoding: The encoding of a file that is not UTF-8.
-        title: The column of titles: its name, or its position from 1.
-        remembered: How a model's own file was read, for the names of its columns.
-    """
-    if isinstance(given, Mapping | pd.Series):
-        items = [as_id(item) for item, _ in given.items()]
-        texts = ["" if pd.isna(text) is True else str(text) for _, text in given.items()]
-    else:
-        columns = locate_items(
-            given, Layout(title=title, encoding=encoding), SavedLayout.of(remembered)
-        )
-        take_unnamed_title(columns)
-        columns.require("title")
-        items = _id_texts(columns, "item")
-        texts = values.as_text(columns["title"]).to_pandas().array
-    titles = pd.Series(texts, pd.Index(items, dtype="str"), dtype="str")
-    return titles[~titles.index.duplicated()]
-
-
-def take_unnamed_title(columns: Columns) -> None:
-    """Take the next of `columns` for titles, given two signs of three that it holds them."""
-    free = list(columns.free())
-    if free and columns.is_open("title"):
-        are_words = looks.share(columns.cells(free[0]), looks.NUMBER) < 1
-        if sum((len(free) == 1, not columns.are_named, are_words)) > 1:
-            columns.take_next("title")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,6 @@ from recbole_pane.data.reading.scales import (
     unrated_value,
     with_preset,
 )
-from recbole_pane.data.reading.source import Source
-from recbole_pane.data.reading.tables import open_table
 from recbole_pane.data.signs import (
     RETURN,
     Thresholds,
@@ -51,7 +49,7 @@ class Ratings:
     rows: Rows
     declared: Thresholds | None
     notes: list[str]
-    memory: dict[str, Any]
+    memory: dict[str, object]
 
     @property
     def values(self) -> np.ndarray:
@@ -124,56 +122,52 @@ def read_ratings(
             `layout`, where it applies to this table. With it, a table may have no rows.
         one_user: The id for one person's export, which has no user column.
     """
-    memory = SavedLayout.of(remembered)
     if layout.title is not None:
         raise PaneError("--title names a column of a table of items, not of ratings.")
-    source = open_table(table, layout, memory)
-    if not source.names:
-        return _no_ratings(source, memory, is_allowed=remembered is not None)
-    layout = memory.for_header(layout, source.names)
-    columns = locate_interactions(source, layout, memory, one_user is not None)
-    if not len(columns["item"]):
-        return _no_ratings(source, memory, is_allowed=remembered is not None)
-    layout = with_preset(columns)
-    rows = read_rows(columns, memory, one_user)
-    confirm_same_kind(rows, columns, layout, memory, is_history=one_user is not None)
-    unrated = unrated_value(rows, columns, layout, memory)
+    columns = Columns(table, layout, remembered)
+    source = columns.source
+    if source.names:
+        locate_interactions(columns, may_lack_user=one_user is not None)
+    if not source.names or not len(columns["item"]):
+        return _no_ratings(columns, is_allowed=remembered is not None)
+    columns.layout = with_preset(columns)
+    rows = read_rows(columns, one_user)
+    confirm_same_kind(rows, columns, is_history=one_user is not None)
+    unrated = unrated_value(rows, columns)
     if isinstance(unrated, float):
         is_unrated = rows.values["rating"] == unrated
         rows.leave_out(is_unrated, columns, f"rows whose {unrated:g} means not rated")
     if not len(rows):
-        return _no_ratings(source, memory, is_allowed=remembered is not None)
+        return _no_ratings(columns, is_allowed=remembered is not None)
     is_for_training = remembered is None and one_user is None
     if is_for_training and rows.kind == "events" and not (rows.values["rating"] > 0).any():
         raise PaneError(
             f"{source.label} holds no event that is a like. Say which kinds are, as in "
             f"--events={next(iter(rows.events))}=like."
         )
-    return Ratings(
-        rows,
-        declared_thresholds(rows, columns, layout),
-        [*_describe_reading(rows, columns, layout), *source.notes],
-        _memory(rows, columns, unrated, memory).model_dump(),
-    )
+    notes = [*_describe_reading(rows, columns), *source.notes]
+    memory = _layout_to_save(rows, columns, unrated).model_dump()
+    return Ratings(rows, declared_thresholds(rows, columns), notes, memory)
 
 
-def _no_ratings(source: Source, memory: SavedLayout, is_allowed: bool) -> Ratings:
+def _no_ratings(columns: Columns, is_allowed: bool) -> Ratings:
+    source = columns.source
     if not is_allowed:
         fault = "holds no ratings" if source.names else "is empty"
         raise PaneError(" ".join([f"{source.label} {fault}.", *source.notes]))
     values = dict.fromkeys(("user_id", "item_id", "rating"), np.empty(0, np.int32))
     ids = dict.fromkeys(("user", "item"), pa.array([], pa.string()))
-    rows = Rows(values, ids, dict.fromkeys(ids, "text"), memory.kind or "ratings")
+    rows = Rows(values, ids, dict.fromkeys(ids, "text"), columns.saved.kind or "ratings")
     notes = [*source.notes, f"{source.label} holds no ratings."]
-    return Ratings(rows, None, notes, memory.model_dump())
+    return Ratings(rows, None, notes, columns.saved.model_dump())
 
 
-def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]:
+def _describe_reading(rows: Rows, columns: Columns) -> list[str]:
     roles = ("user", "item", "rating", "event", "count", "time", "clock")
     named = [
         f"{role} = {columns.describe(columns.positions[role])}" for role in roles if role in columns
     ]
-    lines = [f"Preset: {layout.preset}."] if layout.preset else []
+    lines = [f"Preset: {columns.layout.preset}."] if columns.layout.preset else []
     lines.append(f"Columns: {', '.join(named)}.")
     if columns.free():
         lines.append(f"Other columns: {', '.join(map(columns.describe, [*columns.free()][:30]))}.")
@@ -186,14 +180,15 @@ def _describe_reading(rows: Rows, columns: Columns, layout: Layout) -> list[str]
     return lines
 
 
-def _memory(
-    rows: Rows, columns: Columns, unrated: float | Literal["none"] | None, earlier: SavedLayout
+def _layout_to_save(
+    rows: Rows, columns: Columns, unrated: float | Literal["none"] | None
 ) -> SavedLayout:
-    """The `earlier` memory, with what this table has shown and the user has said."""
+    """The layout that was saved earlier, with what this table has shown and the user has said."""
+    earlier = columns.saved
     layout = columns.layout
     # A column of ones is no scale.
     is_all_ones = rows.kind == "ratings" and (rows.values["rating"] == 1).all()
-    memory = SavedLayout(
+    saved = SavedLayout(
         kind=earlier.kind or ("likes" if is_all_ones else rows.kind),
         header=columns.source.names,
         columns={role: columns.name(role) for role in columns.positions if columns.are_named},
@@ -206,8 +201,8 @@ def _memory(
         date_format=layout.date_format or earlier.date_format,
         date_order=rows.date_order if layout.date_format else earlier.date_order or rows.date_order,
     )
-    if earlier.kind and not memory.column_options:
+    if earlier.kind and not saved.column_options:
         # One table under the usual names does not make the model forget its own.
         shape = earlier.model_dump(include={"header", "columns", "column_options"})
-        return memory.model_copy(update=shape)
-    return memory
+        return saved.model_copy(update=shape)
+    return saved

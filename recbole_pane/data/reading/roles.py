@@ -11,10 +11,8 @@ from pyarrow import compute
 from recbole_pane.data.reading import looks
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.events import parse_events
-from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.names import is_id_name, is_name_of_people, plain, roles_of
-from recbole_pane.data.reading.saved_layout import SavedLayout
-from recbole_pane.data.reading.source import SHAPE_HINT, Source
+from recbole_pane.data.reading.source import SHAPE_HINT
 from recbole_pane.errors import PaneError, suggestion
 
 _ROLES = ("user", "item", "rating", "event", "count", "time")
@@ -25,40 +23,37 @@ _DAY_ALONE = r"[^:]*([ T]00?:00[:0.]*Z?)?"
 _DATE_NAME = re.compile(r"(?i:(.*[\W_])?(date|time_?stamp).*|.*_(at|on))|.*[a-z](Date|At)")
 
 
-def locate_interactions(
-    source: Source, layout: Layout, memory: SavedLayout, may_lack_user: bool
-) -> Columns:
-    """The columns of `source`, by role. A "clock" holds the times of day of a column of dates.
+def locate_interactions(columns: Columns, may_lack_user: bool) -> None:
+    """Give `columns` their roles. A "clock" holds the times of day of a column of dates.
 
     Args:
-        source: Ratings or a log of events.
-        layout: What the user said.
-        memory: How a model's own file was read.
+        columns: Ratings or a log of events.
         may_lack_user: Whether one person's export, with no user column, will do.
     """
-    columns = Columns(source, layout, _ROLES)
+    saved = columns.saved
+    columns.layout = saved.for_header(columns.layout, columns.source.names)
+    columns.take_given(*_ROLES)
     if "rating" in columns and "event" in columns:
         raise PaneError("Give --rating or --event, not both: a row has one sign.")
     if columns.are_named:
-        _take_by_name(columns, memory, may_lack_user)
+        _take_by_name(columns, may_lack_user)
     else:
-        _take_by_position(columns, memory, may_lack_user)
-    _choose_rating_or_event(columns, memory)
+        _take_by_position(columns, may_lack_user)
+    _choose_rating_or_event(columns)
     # What the model's own file left unused is not asked about again.
-    is_comparable = columns.are_named or source.names == memory.header
-    explained = memory.header if is_comparable else []
+    is_comparable = columns.are_named or columns.source.names == saved.header
+    explained = saved.header if is_comparable else []
     unused = {place: name for place, name in columns.free().items() if name not in explained}
     if columns.is_open("user"):
         _ask_about_users(columns, unused)
     unused = {place: name for place, name in unused.items() if not is_id_name(name)}
-    if not columns.flags and "event" not in columns and layout.rating is None:
+    if not columns.flags and "event" not in columns and columns.layout.rating is None:
         unknown = {place: name for place, name in unused.items() if not roles_of(name)}
         _ask_about_signs(columns, unknown)
     if columns.is_open("time"):
         _ask_about_times(columns, unused)
     if "rating" not in columns:
         columns.take_named("count")
-    return columns
 
 
 def take_pair_by_position(columns: Columns) -> None:
@@ -73,19 +68,9 @@ def take_pair_by_position(columns: Columns) -> None:
             positions["user"], positions["item"] = positions["item"], positions["user"]
 
 
-def take_remembered(columns: Columns, memory: SavedLayout, role: str) -> None:
-    """The name in `memory` for `role`, unless `columns` have a usual one, or use it otherwise."""
-    name = memory.columns.get(role)
-    if name is None or not columns.is_open(role) or roles_of(name) - {role, "title"}:
-        return
-    usual = columns.find(role)
-    if usual is None or columns.source.names[usual] in memory.header:
-        columns.take_named(role, [name])
-
-
-def _take_by_name(columns: Columns, memory: SavedLayout, may_lack_user: bool) -> None:
+def _take_by_name(columns: Columns, may_lack_user: bool) -> None:
     for role in _ROLES:
-        take_remembered(columns, memory, role)
+        columns.take_remembered(role)
     for role in ("user", "item", "event", "time"):
         columns.take_named(role)
     if may_lack_user and "user" not in columns:
@@ -94,17 +79,17 @@ def _take_by_name(columns: Columns, memory: SavedLayout, may_lack_user: bool) ->
         shape = "" if "item" in columns else f" {SHAPE_HINT}"
         columns.require(role, f"Give its name or position as --{role}.{shape}")
     if "event" not in columns and columns.layout.rating in (None, "none"):
-        _take_flags(columns, memory)
+        _take_flags(columns)
     if not columns.flags:
         columns.take_named("rating")
     if "time" in columns:
         _take_clock(columns)
 
 
-def _take_flags(columns: Columns, memory: SavedLayout) -> None:
+def _take_flags(columns: Columns) -> None:
     """Find the 0/1 columns that --events names, or that the model's own file had."""
     free = {plain(name): position for position, name in columns.free().items()}
-    kinds = [*memory.flags, *parse_events(columns.layout.events or {})]
+    kinds = [*columns.saved.flags, *parse_events(columns.layout.events or {})]
     named = {kind: free[plain(kind)] for kind in kinds if plain(kind) in free}
     if not any(looks.are_flags(cells) or not cells for cells in map(columns.cells, named.values())):
         return
@@ -130,11 +115,11 @@ def _take_clock(columns: Columns) -> None:
         columns.positions["time"] = position
 
 
-def _take_by_position(columns: Columns, memory: SavedLayout, may_lack_user: bool) -> None:
+def _take_by_position(columns: Columns, may_lack_user: bool) -> None:
     """Without names, the order is user, item, perhaps a rating or an event, and perhaps a time."""
     if not columns.positions:
         _confirm_usual_order(columns)
-    if may_lack_user and _is_one_persons(columns, memory):
+    if may_lack_user and _is_one_persons(columns):
         columns.take_next("item")
     else:
         take_pair_by_position(columns)
@@ -164,23 +149,23 @@ def _confirm_usual_order(columns: Columns) -> None:
         )
 
 
-def _is_one_persons(columns: Columns, memory: SavedLayout) -> bool:
+def _is_one_persons(columns: Columns) -> bool:
     """Whether unnamed columns are only items, or items and the ratings that a model expects."""
     free = list(columns.free())
     if len(free) + ("item" in columns) < 2:
         return True
-    if columns.positions or len(free) != 2 or memory.kind not in ("ratings", "words"):
+    if columns.positions or len(free) != 2 or columns.saved.kind not in ("ratings", "words"):
         return False
     return columns.is_open("rating") and looks.are_usual_ratings(columns.cells(free[1]))
 
 
-def _choose_rating_or_event(columns: Columns, memory: SavedLayout) -> None:
+def _choose_rating_or_event(columns: Columns) -> None:
     """Leave at most one of the two, since a row has one sign."""
     layout = columns.layout
     positions = columns.positions
     wants_events = layout.events is not None or layout.event is not None
     if "rating" in columns and "event" in columns:
-        prefers_events = wants_events or memory.kind == "events"
+        prefers_events = wants_events or columns.saved.kind == "events"
         unused = "rating" if prefers_events and layout.rating is None else "event"
         columns.source.notes.append(
             f"Not used: {columns.describe(positions.pop(unused))}. Give it as --{unused} to use it."

@@ -19,7 +19,7 @@ from recbole_pane.data.reading.events import (
     rules_of_kinds,
     word_value,
 )
-from recbole_pane.data.reading.saved_layout import Kind, SavedLayout
+from recbole_pane.data.reading.saved_layout import Kind
 from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
 
@@ -69,21 +69,11 @@ class Rows:
         self.values = {name: column[is_kept] for name, column in self.values.items()}
 
 
-def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Rows:
-    """The good rows of a table.
-
-    Args:
-        columns: The table, with its columns' roles.
-        memory: How a model's own file was read.
-        one_user: The id of the user, if the table has no user column.
-    """
+def read_rows(columns: Columns, one_user: str | None) -> Rows:
+    """The good rows of `columns`. If there is no user column, they are `one_user`'s."""
     source = columns.source
     n_rows = len(columns["item"])
-    users = (
-        columns["user"]
-        if "user" in columns
-        else pa.chunked_array([[one_user] * n_rows], pa.string())
-    )
+    users = columns["user"] if "user" in columns else pa.chunked_array([[one_user] * n_rows])
     cells = {"user": users, "item": columns["item"]}
     ids = {role: values.ids(source, cells[role], role) for role in cells}
     rows = Rows(
@@ -92,20 +82,20 @@ def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Ro
         {role: values.id_kind(cells[role]) for role in ids},
     )
     if "rating" in columns:
-        _read_ratings(rows, columns, memory)
+        _read_ratings(rows, columns)
     if "event" in columns:
-        _read_events(rows, columns, memory)
+        _read_events(rows, columns)
     elif columns.flags:
-        _read_flags(rows, columns, memory)
+        _read_flags(rows, columns)
     elif rows.is_log:
         rows.values["sign"] = np.full(n_rows, LIKE, np.int8)
     if "count" in columns:
-        _read_counts(rows, columns, memory)
+        _read_counts(rows, columns)
     if rows.is_log:
         signs = rows.values["sign"]
         rows.values["rating"] = np.where((signs == SEEN) | (signs == UNDO), 0.0, np.sign(signs))
     if "time" in columns:
-        _read_times(rows, columns, memory)
+        _read_times(rows, columns)
 
     source.notes.append(f"Rows read: {n_rows:,}.")
     if source.is_bad is not None:
@@ -117,18 +107,18 @@ def read_rows(columns: Columns, memory: SavedLayout, one_user: str | None) -> Ro
     return rows
 
 
-def _read_ratings(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
+def _read_ratings(rows: Rows, columns: Columns) -> None:
     """Numbers, or else words. If some of those are events, the column is one of events."""
     column = columns["rating"]
     if pa.types.is_boolean(column.type):
         column = column.cast(pa.string())
-    numbers, mark = values.parse_numbers(column, columns.layout.decimal, memory.decimal)
+    numbers, mark = values.parse_numbers(column, columns.layout.decimal, columns.saved.decimal)
     if 2 * np.isnan(numbers).sum() >= len(numbers):
         codes, distinct = values.distinct(values.as_text(column))
         words = distinct.to_pylist()
         ratings = [word_value(word) for word in words]
         others = [word for word, rating in zip(words, ratings, strict=True) if rating is None]
-        has_events = any(word in memory.events or is_usual_event(word) for word in others)
+        has_events = any(word in columns.saved.events or is_usual_event(word) for word in others)
         if has_events and columns.is_open("event"):
             columns.positions["event"] = columns.positions.pop("rating")
             return
@@ -149,7 +139,7 @@ def _shown_mark(column: pa.ChunkedArray, numbers: np.ndarray, mark: str | None) 
     return mark or ("." if is_text and (np.floor(numbers) < numbers).any() else None)
 
 
-def _read_events(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
+def _read_events(rows: Rows, columns: Columns) -> None:
     source = columns.source
     codes, distinct = values.distinct(values.as_text(columns["event"]))
     kinds = [kind.strip() for kind in distinct.to_pylist()]
@@ -159,11 +149,11 @@ def _read_events(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     for kind, count in zip(kinds, np.bincount(good_codes, minlength=len(kinds)), strict=True):
         if count:
             counts[kind] = counts.get(kind, 0) + int(count)
-    _find_rules(rows, columns, memory, counts)
+    _find_rules(rows, columns, counts)
     _apply(rows, [rows.events.get(kind, EventRule("ignore")) for kind in kinds], codes)
 
 
-def _read_flags(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
+def _read_flags(rows: Rows, columns: Columns) -> None:
     """A row is one event, whose meaning follows from the set of its columns that hold a 1."""
     if len(columns.flags) > _MOST_FLAGS:
         raise PaneError(f"--events may name at most {_MOST_FLAGS} columns.")
@@ -175,17 +165,17 @@ def _read_flags(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
         columns.source.reject(is_bad, column, kind, "is neither 0 nor 1.")
         sets |= is_set.astype(np.int64) << bit
         counts[kind] = int(is_set.sum())
-    _find_rules(rows, columns, memory, counts)
+    _find_rules(rows, columns, counts)
     codes, distinct = pd.factorize(sets)
     rules = [rows.events[kind] for kind in columns.flags]
     in_sets = ([rule for bit, rule in enumerate(rules) if each >> bit & 1] for each in distinct)
     _apply(rows, list(map(joint_rule, in_sets)), codes)
 
 
-def _find_rules(rows: Rows, columns: Columns, memory: SavedLayout, counts: dict[str, int]) -> None:
+def _find_rules(rows: Rows, columns: Columns, counts: dict[str, int]) -> None:
     """Find and note the rules of the kinds of event that `counts` lists."""
     given = parse_events(columns.layout.events or {})
-    remembered = parse_events(memory.events)
+    remembered = parse_events(columns.saved.events)
     rules = rules_of_kinds(
         columns.source.label, counts, given, remembered, lambda: _other_advice(columns)
     )
@@ -217,9 +207,9 @@ def _apply(rows: Rows, rules: list[EventRule], codes: np.ndarray) -> None:
         rows.values["count"] = np.ones(len(rows))
 
 
-def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
+def _read_counts(rows: Rows, columns: Columns) -> None:
     column = columns["count"]
-    remembered = rows.decimal or memory.decimal
+    remembered = rows.decimal or columns.saved.decimal
     counts, mark = values.counts(columns.source, column, columns.layout.decimal, remembered)
     rows.decimal = _shown_mark(column, counts, mark)
     if rows.is_log:
@@ -237,10 +227,9 @@ def _read_counts(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
     rows.values["weight"] = counts * rows.values.get("weight", 1)
 
 
-def _read_times(rows: Rows, columns: Columns, memory: SavedLayout) -> None:
+def _read_times(rows: Rows, columns: Columns) -> None:
     source = columns.source
-    given = (columns.layout.date_format, columns.layout.decimal)
-    times = read_times(source, columns["time"], *given, memory.date_format, memory.date_order)
+    times = read_times(source, columns["time"], columns.layout, columns.saved)
     if "date" in columns.name("time").lower():
         times = times.as_spreadsheet_dates()
     if "clock" in columns:

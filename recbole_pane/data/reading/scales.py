@@ -10,7 +10,6 @@ from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.names import plain
 from recbole_pane.data.reading.roles import is_like_flag
 from recbole_pane.data.reading.rows import Rows
-from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.signs import Thresholds
 from recbole_pane.errors import PaneError
 
@@ -42,27 +41,19 @@ def with_preset(columns: Columns) -> Layout:
     return replace(layout, preset=preset, **gaps) if preset else layout
 
 
-def unrated_value(
-    rows: Rows, columns: Columns, layout: Layout, memory: SavedLayout
-) -> float | Literal["none"] | None:
-    """The rating that means "not rated"; "none" if a 0 or −1 is a real rating; or else None.
-
-    Args:
-        rows: The table's rows.
-        columns: Its columns.
-        layout: What the user said, with the preset's values.
-        memory: How a model's own file was read.
-    """
+def unrated_value(rows: Rows, columns: Columns) -> float | Literal["none"] | None:
+    """The rating of `rows` that means "not rated"; "none" if 0 or −1 is a real one; or None."""
+    layout = columns.layout
     label = columns.source.label
     if rows.is_log and isinstance(layout.unrated, float):
         raise PaneError(f"--unrated has no effect on {label}, which has no ratings.")
     if layout.unrated is not None or rows.kind != "ratings":
         return layout.unrated
     ratings = rows.values["rating"]
-    if is_like_flag(columns) and memory.columns.get("rating") != columns.name("rating"):
+    if is_like_flag(columns) and columns.saved.columns.get("rating") != columns.name("rating"):
         return None
-    if memory.unrated is not None:
-        return memory.unrated
+    if columns.saved.unrated is not None:
+        return columns.saved.unrated
     if ratings.min(initial=1) > 0:
         return None
     suspect = _suspect_value(ratings)
@@ -85,46 +76,41 @@ def _suspect_value(ratings: np.ndarray) -> int | None:
     return next((value for value in (-1, 0) if (ratings == value).sum() > n_lowest), None)
 
 
-def confirm_same_kind(
-    rows: Rows, columns: Columns, layout: Layout, memory: SavedLayout, is_history: bool
-) -> None:
-    """Stop at a later table of another kind than the model's own, unless the user says what it is.
+def confirm_same_kind(rows: Rows, columns: Columns, is_history: bool) -> None:
+    """Stop at later `rows` of another kind than the model's own, unless the user says what it is.
 
-    Args:
-        rows: The table's rows.
-        columns: Its columns.
-        layout: What the user said, with the preset's values.
-        memory: How the model's own file was read.
-        is_history: Whether the rows serve one request, and are not added to the model's.
+    A table that `is_history` serves one request, and is not added to the model's rows.
     """
-    has_ratings = memory.kind in ("ratings", "words")
+    layout = columns.layout
+    saved = columns.saved
+    has_ratings = saved.kind in ("ratings", "words")
     if rows.kind == "likes":
-        is_other = has_ratings or (memory.kind == "events" and not is_history)
+        is_other = has_ratings or (saved.kind == "events" and not is_history)
         is_said = layout.leaves_out("rating") or (layout.leaves_out("event") and not has_ratings)
         advice = "Name its column as --rating or --event, or give --rating=none if all are likes."
     elif rows.kind == "events":
-        is_other = memory.kind != "events" and not is_history
+        is_other = saved.kind != "events" and not is_history
         is_said = layout.event is not None or layout.events is not None
         advice = "If that is meant, name their column as --event."
     else:
-        is_other = rows.kind == "ratings" and memory.kind != "ratings"
+        is_other = rows.kind == "ratings" and saved.kind != "ratings"
         # `import` writes a log's signs as ratings of 1, 0 and −1.
         name = plain(columns.name("rating"))
-        is_expected = name == plain(memory.columns.get("rating", "rating" if is_history else ""))
+        is_expected = name == plain(saved.columns.get("rating", "rating" if is_history else ""))
         are_signs = is_other and is_expected and np.isin(rows.values["rating"], (-1, 0, 1)).all()
         is_said = layout.like_threshold is not None or are_signs or is_like_flag(columns)
         advice = "If that is meant, give the lowest rating that is a like as --like_threshold."
-    if memory.kind and is_other and not is_said:
+    if saved.kind and is_other and not is_said:
         raise PaneError(
-            f"The model was fitted on {_CONTENTS[memory.kind]}, but {columns.source.label} holds "
+            f"The model was fitted on {_CONTENTS[saved.kind]}, but {columns.source.label} holds "
             f"{_CONTENTS[rows.kind]}. {columns.listing()} {advice}"
         )
 
 
-def declared_thresholds(rows: Rows, columns: Columns, layout: Layout) -> Thresholds | None:
-    """The thresholds of `rows`, if `layout` gives them or their `columns` leave no doubt."""
-    like = layout.like_threshold
-    dislike = layout.dislike_threshold
+def declared_thresholds(rows: Rows, columns: Columns) -> Thresholds | None:
+    """The thresholds of `rows`, if the user gives them or their `columns` leave no doubt."""
+    like = columns.layout.like_threshold
+    dislike = columns.layout.dislike_threshold
     if rows.is_log:
         thresholds = _LOG_THRESHOLDS[rows.kind]
         if like not in (None, thresholds.like) or dislike not in (None, thresholds.dislike):

@@ -48,22 +48,15 @@ def input_paths(table: object) -> list[Path]:
     return [file for path in paths for file in (files_in(path) if path.is_dir() else [path])]
 
 
-def open_table(table: object, layout: Layout, memory: SavedLayout, is_list: bool = False) -> Source:
-    """`table` as a source, which has no columns if it is an empty file.
-
-    Args:
-        table: What the user gave.
-        layout: What they said about it.
-        memory: How a model's own file was read.
-        is_list: Whether it is a list or a table of items, which may have a single column.
-    """
-    expected = _expectation(layout, memory, is_list)
+def open_table(table: object, layout: Layout, saved: SavedLayout, is_list: bool = False) -> Source:
+    """`table` as a source, with no columns if it is an empty file. The rest is as for `Columns`."""
+    expected = _expectation(layout, saved, is_list)
 
     def open_part(part: object) -> Source:
         if not isinstance(part, str | os.PathLike):
             return _open_held(part)
         if not Path(part).is_dir():
-            return _open_file(Path(part), layout, memory, expected)
+            return _open_file(Path(part), layout, saved, expected)
         files = files_in(Path(part))
         parts = [(open_part(file), partition_cells(file.relative_to(part))) for file in files]
         return joined_source(str(part), parts)
@@ -94,7 +87,7 @@ def _open_held(table: object) -> Source:
         raise PaneError(f"Cannot read the table: {error}") from error
 
 
-def _open_file(path: Path, layout: Layout, memory: SavedLayout, expected: Expectation) -> Source:
+def _open_file(path: Path, layout: Layout, saved: SavedLayout, expected: Expectation) -> Source:
     label = str(path)
     skips = bool(layout.skip_bad_rows)
     content = read_bytes(path)
@@ -109,7 +102,7 @@ def _open_file(path: Path, layout: Layout, memory: SavedLayout, expected: Expect
         return records.parquet_source(label, content)
     if content.startswith(_OLD_WORKBOOK):
         raise PaneError(f"{label} is an old or locked workbook. Save it as xlsx or CSV.")
-    text = _as_utf8(label, content, layout.encoding, memory.encoding)
+    text = _as_utf8(label, content, layout.encoding, saved.encoding)
     if _JSON_SUFFIXES & set(map(str.lower, path.suffixes)) or re.match(rb'[\s[]*\{\s*"', text):
         return records.json_source(label, text, skips)
     return delimited_source(label, text, expected, skips)
@@ -122,9 +115,9 @@ def _as_utf8(label: str, content: bytes, given: str | None, remembered: str | No
     return as_utf8(label, content, given or remembered or "utf-8")
 
 
-def _expectation(layout: Layout, memory: SavedLayout, is_list: bool) -> Expectation:
+def _expectation(layout: Layout, saved: SavedLayout, is_list: bool) -> Expectation:
     given = [name for name in column_options(layout).values() if name.lower() != "none"]
-    others = [*given, *memory.columns.values(), *["id"] * is_list]
+    others = [*given, *saved.columns.values(), *["id"] * is_list]
     names = {plain(name) for name in others if not name.isdecimal()}
     separators = tuple(mark for mark in SEPARATORS if mark != " " or not is_list)
     if layout.separator:

@@ -15,13 +15,7 @@ _LARGEST_NUMBER = float(np.finfo(np.float32).max)
 _LARGEST_COUNT = 1e18
 _PLAIN_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _OTHER_MARK = {".": ",", ",": "."}
-_GAPS = pa.array(
-    [
-        None,
-        "",
-        *[r"NA", r"N/A", r"n/a", r"#N/A", r"NaN", r"nan", r"NaT", r"NULL", r"null", r"None", r"\N"],
-    ]
-)
+_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N"]
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -44,7 +38,7 @@ def cast_or_none(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray | 
 def gaps(column: pa.ChunkedArray) -> np.ndarray:
     """Which cells of `column` are empty, or say so as exports do."""
     if pa.types.is_string(column.type):
-        return compute.is_in(column, _GAPS).to_numpy()
+        return compute.is_in(column, pa.array([None, *_GAPS])).to_numpy()
     return column.is_null(nan_is_null=True).to_numpy()
 
 
