@@ -65,6 +65,12 @@ class Dataset:
         return ItemLists(self.events, self.n_users)
 
     @cached_property
+    def item_counts(self) -> Tensor:
+        """The number of each item's `rows`, which this does not have to build."""
+        items = self.events.items.index_select(0, self.standing.places)
+        return items.bincount(minlength=self.n_items)
+
+    @cached_property
     def latest_time(self) -> int | None:
         """That of the latest event, if there are times."""
         times = self.events.times

@@ -22,7 +22,7 @@ class Likeness(VectorScorer):
     """
 
     def __init__(self, scorer: Scorer) -> None:
-        n_rows = scorer.data.rows.items.bincount(minlength=scorer.n_items)
+        n_rows = scorer.data.item_counts
         directions = unit(scorer.item_vectors())
         support = _share(n_rows, _ROWS_BEYOND_CHANCE).square()
         super().__init__(scorer.data, directions, directions * support[:, None])

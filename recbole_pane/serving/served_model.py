@@ -75,7 +75,7 @@ class ServedModel:
     @cached_property
     def is_unrated(self) -> Tensor:
         """Whether each item is in the catalogue alone."""
-        is_unrated = self.history.rows.items.bincount(minlength=len(self.item_ids)) == 0
+        is_unrated = self.data.item_counts == 0
         is_unrated[:1] = False
         return is_unrated
 
