@@ -64,7 +64,7 @@ def share_in_own_genre(model):
 
 def describe(features=None, **columns):
     table = pd.DataFrame(columns).reset_index(names="item_id")
-    return Description(read_catalogue(table, Layout(), features))
+    return Description(read_catalogue(table, Layout()).with_features(features))
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,7 @@ def test_text_files_hold_text_and_matrices_integers():
 
 @pytest.mark.parametrize("other", ["007", "0", "0x7", "+7", "9" * 19])
 def test_ids_in_digits_stay_as_they_are(other):
-    assert read_users(saved(f"7\n{other}\n")) == ["7", other]
+    assert read_users(saved("7\n" * 200 + other)) == ["7", other]
 
 
 def test_new_ids_fall_back_to_text():

@@ -28,9 +28,9 @@ KINDS = {
 }
 
 
-def read(content, features=None, remembered=None, **options):
+def read(content, features=None, remembered=None, older=None, **options):
     Path("items.csv").write_text(content, encoding="utf-8")
-    return read_catalogue("items.csv", Layout(**options), features, remembered)
+    return read_catalogue("items.csv", Layout(**options), remembered, older).with_features(features)
 
 
 def column(catalogue, name):
@@ -58,6 +58,7 @@ def test_each_column_gets_its_kind():
         (["39|2|220", "20|2"], "category", ["39", "2", "220"]),
         (["39|2", "20|2"], "category", ["39", "2"]),
         (["0 1 0 0 0 0 1 0"] * 2, "vector", [0, 1, 0, 0, 0, 0, 1, 0]),
+        (["15 Jan 2024", "3 Feb 2024"], "category", ["15 Jan 2024"]),
         (["007", "12"], "category", ["007"]),
         (["1", "0"], "number", 1),
         (["1\xa0299,90 €", "n/a"], "number", 1299.9),
@@ -118,6 +119,7 @@ def test_recboles_types_give_the_kinds():
         ("item,v\na,0.5 1\nb,0.5 1 2\nc,1 1\n", None, "item 'b'.*2 numbers"),
         ('item,price\na,"1,234"\n', None, "item 'a'.*decimal="),
         ("item,price\na,1.5\nb,#REF!\n", None, "item 'b', '#REF!', is not a number"),
+        ("item,price\na,1\nb,2\nTotal,3\n", None, "line 4.*a row of sums"),
         ("item,a,a\nx,1,2\n", None, "two columns"),
         ("title,price\nUp,1\n", None, "no item column"),
         ("item,price\n,1\nb,2\n", None, "line 2: the item is missing"),
@@ -131,7 +133,7 @@ def test_faults_are_named(content, features, message):
 
 def test_a_newer_table_changes_only_its_own_cells():
     shop = read(SHOP, ["tags", "price"])
-    newer = shop.updated(read("item,price,tags,size\n7.0,5,010,L\nnew,,12,S\n"))
+    newer = read("item,price,tags,size\n7.0,5,010,L\nnew,,12,S\n", older=shop)
     assert newer.ids.text_array.to_pylist()[1:] == ["007", "7", "x", "new"]
     assert newer.kinds == KINDS | {"size": "category"}
     assert newer.features == ["tags", "price"]
@@ -139,13 +141,19 @@ def test_a_newer_table_changes_only_its_own_cells():
     assert column(newer, "tags") == [["kitchen", "steel"], ["010"], None, ["12"]]
     assert column(newer, "size") == [None, ["L"], None, ["S"]]
     assert column(newer, "name") == ["Чайник", "Mug", "杯子", None]
-    assert column(shop.updated(read("item,embedding\n7,\n")), "embedding") == [[0.5, 1], None, None]
-    assert shop.updated(read("item,price\n")).table == shop.table
-    assert read("item,n\na,\n").updated(read("item,n\na,3\n")).kinds == {"n": "number"}
+    assert column(read("item,embedding\n7,\n", older=shop), "embedding") == [[0.5, 1], None, None]
+    assert read("item,price\n", older=shop).table == shop.table
+    assert read("item,n\na,3\n", older=read("item,n\na,\n")).kinds == {"n": "number"}
     with pytest.raises(PaneError, match="'price' of item '7', 'ask'"):
-        shop.updated(read("item,price\n7,ask\n"))
+        read("item,price\n7,ask\n", older=shop)
     with pytest.raises(PaneError, match="3 numbers"):
-        shop.updated(read("item,embedding\n7,0.5 1 2\n"))
+        read("item,embedding\n7,0.5 1 2\n", older=shop)
+
+
+def test_a_few_newer_cells_that_look_like_another_kind_keep_the_columns():
+    shoes = read("item,size\na,S\nb,M\n")
+    newer = read("item,size\nc,7.5\nd,XL\n", older=shoes)
+    assert column(newer, "size") == [["S"], ["M"], ["7.5"], ["XL"]]
 
 
 @pytest.mark.parametrize("content", [SHOP, "item\na\nb\n", "item,n\na,\n"])

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
 from recbole_pane.data.ids import Ids
-from recbole_pane.data.reading.item_columns import ItemColumn, Kind
 from recbole_pane.errors import PaneError, suggestion
 
+Kind: TypeAlias = Literal["text", "category", "number", "flag", "vector"]
 _USUAL_FEATURES = ("text", "category", "vector")
 _PLAIN_TYPES = {"text": pa.string(), "number": pa.float64(), "flag": pa.bool_()}
 
@@ -28,7 +28,6 @@ class Catalogue:
         title: The column of titles.
         named_features: The features, if the user has named them.
         notes: What was skipped in reading the table.
-        as_read: A table's own cells, until it is stored, in case it updates one of other kinds.
     """
 
     ids: Ids
@@ -37,7 +36,6 @@ class Catalogue:
     title: str | None = None
     named_features: list[str] | None = None
     notes: list[str] = field(default_factory=list)
-    as_read: dict[str, ItemColumn] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids) - 1
@@ -75,35 +73,29 @@ class Catalogue:
             rows[unmatched] = self.ids.numbers(texts.take(unmatched).to_pylist()) - 1
         return np.append(-1, rows)
 
-    def updated(self, newer: "Catalogue") -> "Catalogue":
-        """With the cells of `newer` in place of these, and its new items and columns after them."""
-        ids, numbers = self.ids.extended(newer.ids)
-        n_items = len(ids) - 1
-        # A column that is still blank has shown no kind.
-        settled = {name for name in self.kinds if self.table[name].null_count < len(self)}
-        kinds = self.kinds | {
-            name: newer.kinds[name] for name in newer.kinds if name not in settled
-        }
-        columns = {}
-        for name, kind in kinds.items():
-            pieces = [newer._as_kind(name, kind)] if name in newer.kinds else []
-            places = np.full(n_items, -1)
-            if name in settled or not pieces:
-                pieces.insert(0, self.table[name].combine_chunks())
-                places[: len(self)] = np.arange(len(self))
-            if name in newer.kinds:
-                places[numbers[1:] - 1] = sum(map(len, pieces[:-1])) + np.arange(len(newer))
-            columns[name] = _joined(name, pieces).take(pa.array(places, mask=places < 0))
-        title = self.title or newer.title
-        features = self.named_features if newer.named_features is None else newer.named_features
-        return Catalogue(ids, pa.table(columns), kinds, title, features, newer.notes)
+    @property
+    def shown_kinds(self) -> dict[str, Kind]:
+        """The kinds of the columns that are not wholly blank, which a newer table must keep."""
+        kinds = self.kinds.items()
+        return {name: kind for name, kind in kinds if self.table[name].null_count < len(self)}
 
-    def _as_kind(self, name: str, kind: Kind) -> pa.Array:
-        cells = self.table[name].combine_chunks()
-        if kind == self.kinds[name]:
-            return cells
-        column = self.as_read.get(name) or ItemColumn(name, cells, self.ids.text_array[1:])
-        return column.as_kind(kind)
+    def updated(self, newer: "Catalogue") -> "Catalogue":
+        """With the cells of `newer`, which has its `shown_kinds`, over and after these."""
+        ids, numbers = self.ids.extended(newer.ids)
+        rows = np.arange(len(ids) - 1)
+        own_rows = pa.array(rows, mask=rows >= len(self))
+        columns = {name: self.table[name].take(own_rows) for name in self.kinds}
+        latest_rows = rows.copy()
+        latest_rows[numbers[1:] - 1] = len(self) + np.arange(len(newer))
+        for name in newer.kinds:
+            cells = newer.table[name].combine_chunks()
+            older = pa.nulls(len(self), cells.type)
+            if name in self.shown_kinds:
+                older = self.table[name].combine_chunks()
+            columns[name] = _joined(name, older, cells).take(latest_rows)
+        kinds = self.kinds | newer.kinds
+        title = self.title or newer.title
+        return Catalogue(ids, pa.table(columns), kinds, title, self.named_features, newer.notes)
 
     def account(self) -> list[str]:
         """Lines that tell the user what was understood."""
@@ -144,16 +136,15 @@ class Catalogue:
         return cls(ids, table, kinds, state["title"]).with_features(state["named_features"])
 
 
-def _joined(name: str, pieces: list[pa.Array]) -> pa.Array:
-    stored, newer = pieces[0].type, pieces[-1].type
-    if pieces[-1].null_count == len(pieces[-1]):
-        pieces = [*pieces[:-1], pa.nulls(len(pieces[-1]), stored)]
-    elif stored != newer:
+def _joined(name: str, older: pa.Array, newer: pa.Array) -> pa.Array:
+    if newer.null_count == len(newer):
+        newer = pa.nulls(len(newer), older.type)
+    if older.type != newer.type:
         raise PaneError(
-            f"The vectors in {name!r} have {newer.list_size} numbers, but the model's have "
-            f"{stored.list_size}."
+            f"The vectors in {name!r} have {newer.type.list_size} numbers, but the model's have "
+            f"{older.type.list_size}."
         )
-    return pa.concat_arrays(pieces)
+    return pa.concat_arrays([older, newer])
 
 
 def _stored(column: pa.Array, kind: Kind) -> dict[str, object]:

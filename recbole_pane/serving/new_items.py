@@ -36,9 +36,8 @@ def with_items(
         return data
     catalogue = data.catalogue
     if items is not None:
-        newer = read_catalogue(items, layout, remembered=memory)
-        warn_of_skipped_rows(newer.notes)
-        catalogue = newer if catalogue is None else catalogue.updated(newer)
+        catalogue = read_catalogue(items, layout, memory, older=catalogue)
+        warn_of_skipped_rows(catalogue.notes)
     if catalogue is None:
         raise PaneError("--features names columns of the --items, and there are none.")
     catalogue = catalogue.with_features(features)

@@ -1,18 +1,18 @@
 """A user's table of items, or RecBole's `.item` file, as a catalogue or as titles."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from recbole_pane.data.catalogue import Catalogue
+from recbole_pane.data.catalogue import Catalogue, Kind
 from recbole_pane.data.ids import Ids, as_id
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.item_columns import ItemColumn, Kind
+from recbole_pane.data.reading.item_columns import ItemColumn
 from recbole_pane.data.reading.layout import Column, Layout, Table
 from recbole_pane.data.reading.lists import id_texts, take_ids
 from recbole_pane.data.reading.names import plain
@@ -26,59 +26,66 @@ _KIND_OF_FIELD: dict[str, Kind] = {
     "float": "number",
     "float_seq": "vector",
 }
+_TOTAL = r"(?i)(grand )?totals?:?"
 
 
 @within_memory()
 def read_catalogue(
-    table: Table,
-    options: Layout,
-    features: str | Sequence[str] | None = None,
-    remembered: Remembered = None,
+    table: Table, layout: Layout, remembered: Remembered = None, older: Catalogue | None = None
 ) -> Catalogue:
     """Read a table with a row for each item.
 
     Args:
         table: What to read.
-        options: What the user said about this table. `item` and `title` name its columns.
-        features: The columns that describe an item to a model, in place of the usual ones.
+        layout: What the user said about this table. `item` and `title` name its columns.
         remembered: How the ratings were read, for the name of the item column.
+        older: A catalogue that the table updates.
     """
-    columns = _locate_items(table, options, remembered)
+    columns = _locate_items(table, layout, remembered)
     if not columns.are_named:
         _take_unnamed_title(columns)
     source = columns.source
     ids = values.ids(source, columns["item"], "item")
-    rows = np.arange(len(ids)) if source.is_bad is None else np.flatnonzero(~source.is_bad)
+    _reject_total(columns)
+    rows = source.good(np.arange(len(ids)))
     codes = ids.indices.to_numpy()
     _, first_places, places = np.unique(codes[rows], return_index=True, return_inverse=True)
     kept = rows[np.sort(first_places)]
     items = ids.dictionary.take(codes[kept])
-    as_read = {}
+    older_kinds = {} if older is None else older.shown_kinds
     kinds: dict[str, Kind] = {}
+    typed = {}
     title = None
-    for position in sorted({*columns.free(), *columns.positions.values()}):
-        if position == columns.positions["item"]:
-            continue
+    used = {*columns.free(), *columns.positions.values()}
+    for position in sorted(used - {columns.positions["item"]}):
         name, field = _name_and_field(source.names[position])
         if name in kinds:
             raise PaneError(f"{source.label} has two columns named {name!r}.")
         cells = source.column(position, may_be_nested=True).combine_chunks()
         _confirm_agreement(columns, name, cells, rows, rows[first_places][places])
-        is_title = position == columns.positions.get("title")
-        if field == "token_seq" and not is_title:
+        stated_kind = _KIND_OF_FIELD.get(field)
+        if position == columns.positions.get("title"):
+            title = name
+            stated_kind = "text"
+        elif field == "token_seq":
             cells = compute.replace_substring(cells, " ", "|")
-        as_read[name] = ItemColumn(name, cells.take(kept), items, options.decimal)
-        kinds[name] = "text" if is_title else _KIND_OF_FIELD.get(field) or as_read[name].kind()
-        title = name if is_title else title
-    catalogue = Catalogue(
-        Ids.of(items.to_pylist(), values.id_kind(columns["item"])),
-        pa.table({name: column.as_kind(kinds[name]) for name, column in as_read.items()}),
-        kinds,
-        title,
-    )
+        column = ItemColumn(name, cells.take(kept), items, layout.decimal)
+        kinds[name] = older_kinds.get(name) or stated_kind or column.kind()
+        typed[name] = column.as_kind(kinds[name])
     if len(kept) < len(rows):
         source.notes.append(f"Repeated rows, which count once: {len(rows) - len(kept):,}.")
-    return replace(catalogue, notes=source.notes, as_read=as_read).with_features(features)
+    item_ids = Ids.of(items.to_pylist(), values.id_kind(columns["item"]))
+    catalogue = Catalogue(item_ids, pa.table(typed), kinds, title, notes=source.notes)
+    return catalogue if older is None else older.updated(catalogue)
+
+
+def _reject_total(columns: Columns) -> None:
+    """A spreadsheet's last row of sums would be recommended as a new item."""
+    items = columns["item"]
+    if len(items) > 1 and re.fullmatch(_TOTAL, str(items[-1])):
+        is_last = np.arange(len(items)) == len(items) - 1
+        why = "seems to be a row of sums. If it is an item, move it up."
+        columns.source.reject(is_last, items, "item", why)
 
 
 def _name_and_field(heading: str) -> tuple[str, str]:

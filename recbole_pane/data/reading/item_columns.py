@@ -4,17 +4,15 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute, types
 
+from recbole_pane.data.catalogue import Kind
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.names import is_id_name
 from recbole_pane.errors import PaneError
-
-Kind: TypeAlias = Literal["text", "category", "number", "flag", "vector"]
 
 _FLAG_NAME = re.compile(r"(?i)(is|has|in)[_ ].*")
 _NUMBERS = r"[\[(]?\s*[-+.\deE]+([\s,|]+[-+.\deE]+)+\s*[\])]?"
@@ -62,7 +60,7 @@ class ItemColumn:
             return "number"
         if looks.share(distinct, _NUMBERS) == 1 and self._are_vectors():
             return "vector"
-        return "category" if self._are_categories() else "text"
+        return "category" if looks.are_times(distinct) or self._are_categories() else "text"
 
     def as_kind(self, kind: Kind) -> pa.Array:
         """The cells as values of `kind`, with null for a blank."""

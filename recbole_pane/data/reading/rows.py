@@ -62,11 +62,7 @@ class Rows:
         """Drop the rows that `is_left_out` marks, and note `what` they were for `columns`."""
         if is_left_out.any():
             columns.source.notes.append(f"Left out: {is_left_out.sum():,} {what}.")
-            self.keep(~is_left_out)
-
-    def keep(self, is_kept: np.ndarray) -> None:
-        """Drop all but the rows that `is_kept` marks."""
-        self.values = {name: column[is_kept] for name, column in self.values.items()}
+            self.values = {name: column[~is_left_out] for name, column in self.values.items()}
 
 
 def read_rows(columns: Columns, one_user: str | None) -> Rows:
@@ -98,8 +94,7 @@ def read_rows(columns: Columns, one_user: str | None) -> Rows:
         _read_times(rows, columns)
 
     source.notes.append(f"Rows read: {n_rows:,}.")
-    if source.is_bad is not None:
-        rows.keep(~source.is_bad)
+    rows.values = {name: source.good(column) for name, column in rows.values.items()}
     if rows.is_log:
         rows.leave_out(rows.values["sign"] == IGNORED, columns, "events that are ignored")
     if "count" in columns:
@@ -145,8 +140,8 @@ def _read_events(rows: Rows, columns: Columns) -> None:
     kinds = [kind.strip() for kind in distinct.to_pylist()]
     source.reject(np.equal(kinds, "")[codes], columns["event"], "event", "is blank.")
     counts: dict[str, int] = {}
-    good_codes = codes if source.is_bad is None else codes[~source.is_bad]
-    for kind, count in zip(kinds, np.bincount(good_codes, minlength=len(kinds)), strict=True):
+    n_rows = np.bincount(source.good(codes), minlength=len(kinds))
+    for kind, count in zip(kinds, n_rows, strict=True):
         if count:
             counts[kind] = counts.get(kind, 0) + int(count)
     _find_rules(rows, columns, counts)
@@ -199,9 +194,8 @@ def _other_advice(columns: Columns) -> str:
 
 
 def _apply(rows: Rows, rules: list[EventRule], codes: np.ndarray) -> None:
-    rows.values["sign"] = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)[
-        codes
-    ]
+    signs = np.array([SIGN_OF_MEANING[rule.meaning] for rule in rules], np.int8)
+    rows.values["sign"] = signs[codes]
     if any(rule.weight != 1 for rule in rules):
         rows.values["weight"] = np.array([rule.weight for rule in rules])[codes]
         rows.values["count"] = np.ones(len(rows))

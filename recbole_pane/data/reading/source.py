@@ -78,6 +78,10 @@ class Source:
             raise PaneError(fault)
         self.skip(int(is_faulty.sum()), fault)
 
+    def good(self, cells: np.ndarray) -> np.ndarray:
+        """`cells`, one for each row, without those of the rows that are skipped."""
+        return cells if self.is_bad is None else cells[~self.is_bad]
+
     def skip(self, n_rows: int, first_fault: str) -> None:
         """Note that `n_rows` are bad, or stop at the `first_fault` if none may be skipped."""
         if not self.skips_bad_rows:

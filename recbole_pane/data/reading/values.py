@@ -10,6 +10,7 @@ from recbole_pane.data.reading.source import Source
 from recbole_pane.errors import PaneError
 
 LONGEST_ID = 1000
+_FEW_CELLS = 100  # for which a short cut costs more than it saves
 _MOST_DIGITS = 18  # that always fit int64
 _LARGEST_NUMBER = float(np.finfo(np.float32).max)
 _LARGEST_COUNT = 1e18
@@ -28,8 +29,8 @@ def cast_or_none(column: pa.ChunkedArray, to: pa.DataType) -> pa.ChunkedArray | 
     """`column` in the type `to`, if every cell fits it."""
     try:
         # Arrow is slow to fail, since it words a message for each cell.
-        if len(column) > 100:
-            column[:100].cast(to)
+        if len(column) > _FEW_CELLS:
+            column[:_FEW_CELLS].cast(to)
         return column.cast(to)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
@@ -76,7 +77,7 @@ def ids(source: Source, column: pa.ChunkedArray, name: str) -> pa.DictionaryArra
 
 def _distinct_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     # With a million users, this halves the time that a file takes to read.
-    if _are_plain_integers(column):
+    if len(column) > _FEW_CELLS and _are_plain_integers(column):
         column = column.cast(pa.int64())
     if pa.types.is_string(column.type):
         return distinct(column)
@@ -86,11 +87,9 @@ def _distinct_ids(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
 
 def _are_plain_integers(column: pa.ChunkedArray) -> bool:
     """Whether `column` is text that integers would give back exactly, as they would not 007."""
-    if not pa.types.is_string(column.type):
+    is_text = pa.types.is_string(column.type)
+    if not is_text or not compute.all(compute.ascii_is_decimal(column)).as_py():
         return False
-    for cells in (column[:1], column):
-        if not compute.all(compute.ascii_is_decimal(cells)).as_py():
-            return False
     lengths = compute.binary_length(column)
     is_padded = compute.and_(compute.starts_with(column, "0"), compute.greater(lengths, 1))
     return compute.max(lengths).as_py() <= _MOST_DIGITS and not compute.any(is_padded).as_py()

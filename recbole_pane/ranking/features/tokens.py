@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from recbole_pane.data.reading.item_columns import Kind
+from recbole_pane.data.catalogue import Kind
 
 # Thai, Lao, Tibetan, Burmese, Khmer, kana, Han and Hangul: spaces do not mark their words' ends.
 _UNSPACED = (
