@@ -29,29 +29,31 @@ def nearest_three(model, items):
     ]
 
 
-def one_rating(model, ratings, threshold):
+def one_rating(model, ratings, threshold, scenario):
     """For each of the 200 most liked items, a user who has rated it and nothing else."""
     items = ratings[ratings["rating"] >= threshold]["item"].value_counts().index[:200]
     nearest = nearest_three(model, items).assign(user_id=lambda frame: -1 - frame["item"])
     for name, rating in (("dislike", ratings["rating"].min()), ("like", ratings["rating"].max())):
         history = pd.DataFrame({"user": -1 - items, "item": items, "rating": rating})
-        listed = model.recommend(history=history).merge(nearest, on=["user_id", "item_id"])
-        yield f"nearest listed after one {name}", len(listed) / len(nearest)
+        listed = model.recommend(history=history, scenario=scenario).merge(
+            nearest, on=["user_id", "item_id"]
+        )
+        yield f"nearest listed after one {name}, {scenario}", len(listed) / len(nearest)
 
 
-def top_item_disliked(model, label, lowest, users=None, history=None):
+def top_item_disliked(model, label, lowest, scenario, users=None, history=None):
     """The ranks of the top item's three nearest, among the same items before and after."""
-    before = model.recommend(users, 10**6, history=history)
+    before = model.recommend(users, 10**6, history=history, scenario=scenario)
     top = before[before["rank"] == 1].rename(columns={"user_id": "user", "item_id": "item"})
     dislikes = top[["user", "item"]].assign(rating=lowest)
-    after = model.recommend(k=10**6, history=pd.concat([history, dislikes]))
+    after = model.recommend(k=10**6, history=pd.concat([history, dislikes]), scenario=scenario)
     watched = dislikes.merge(nearest_three(model, top["item"].unique())).rename(
         columns={"user": "user_id"}
     )
     ranks = watched.merge(before).merge(after, on=["user_id", "item_id"], suffixes=("", "_after"))
     change = ranks["rank_after"] - (ranks["rank"] - 1)
-    yield f"nearest rise, {label}", change.lt(0).mean()
-    yield f"nearest fall, {label}", change.gt(0).mean()
+    yield f"nearest rise, {label}, {scenario}", change.lt(0).mean()
+    yield f"nearest fall, {label}, {scenario}", change.gt(0).mean()
 
 
 def main():
@@ -72,12 +74,13 @@ def main():
     }
     figures = dict(newcomers(models, strangers, threshold))
     model = models["PANEGNN"]
-    figures.update(one_rating(model, known, threshold))
     lowest = ratings["rating"].min()
-    some = strangers[strangers["user"].isin(strangers["user"].unique()[:500])]
-    figures.update(top_item_disliked(model, "new", lowest, history=some.drop(columns="time")))
+    some = strangers[strangers["user"].isin(strangers["user"].unique()[:500])].drop(columns="time")
     trained = known["user"].drop_duplicates().sample(500, random_state=0)
-    figures.update(top_item_disliked(model, "trained", lowest, users=trained))
+    for scenario in ("discover", "next"):
+        figures.update(one_rating(model, known, threshold, scenario))
+        figures.update(top_item_disliked(model, "new", lowest, scenario, history=some))
+        figures.update(top_item_disliked(model, "trained", lowest, scenario, users=trained))
     print_figures(pd.Series(figures, name="value"))
 
 

@@ -235,7 +235,13 @@ def _neighbours(outputs):
         "nearest fall, trained": "Fall when a trained user does",
         "nearest rise, trained": "Rise",
     }
-    shares = _behaviour(outputs).loc[list(names)].rename(names)
+    figures = _behaviour(outputs)
+    columns = {
+        f"{data}, `{scenario}`": [figures.loc[f"{name}, {scenario}", data] for name in names]
+        for data in _TIMED
+        for scenario in ("discover", "next")
+    }
+    shares = pd.DataFrame(columns, list(names.values()))
     return _plain(shares, "An item's three nearest", "{:.1%}")
 
 
