@@ -27,7 +27,9 @@ def tables_of_all(own: Dataset, settings: TermSettings, division: Division) -> I
     events = all_rows(replace(own.events, users=own.events.users + first), division)
     whole = ItemTables(own.with_events(events, Ids.numbered(division.total(own.n_users))), settings)
     whole.complete(terms_of(whole).values())
-    return ItemTables(own, settings, whole.state())
+    tables = ItemTables(own, settings, whole.state())
+    tables.kept.clear()
+    return tables
 
 
 def gathered(own: Validation, division: Division) -> Validation:

@@ -55,18 +55,20 @@ class ItemTables:
         self.has_times = data.events.times is not None
         self.has_catalogue = data.catalogue is not None
         self._tables = {name: _unpacked(table) for name, table in (saved or {}).items()}
+        # What a model file keeps must not depend on what happens to have been asked for.
+        self.kept = set(self._tables)
 
     def state(self) -> dict[str, Any]:
-        return {name: _packed(table) for name, table in self._tables.items() if table is not None}
+        return {name: _packed(self._tables[name]) for name in sorted(self.kept)}
 
     def complete(self, terms: Iterable["Term"]) -> None:
         """Work out now all that these `terms` need, so that `state` holds it."""
-        for term in terms:
-            self.of(term)
+        needed = {term.name: self.of(term) for term in terms}
         if self.has_times:
-            _ = self.milestones
+            needed["milestones"] = self.milestones
         if self.has_catalogue:
-            _ = self.row_counts
+            needed["row_counts"] = self.row_counts
+        self.kept |= {name for name, table in needed.items() if table is not None}
 
     def of(self, term: "Term") -> Any:
         if term.name not in self._tables:

@@ -92,7 +92,7 @@ class PaneScorer(Scorer):
 
     def prepare(self, rule: Rule) -> None:
         if self.uses_catalogue:
-            self.items.tables.of(Alike())
+            self.items.tables.complete([Alike()])
         if rule.neighbour_weight and self.has_disinterest:
             _ = self.items.neighbours
         rules = (rule, *map(rule.of_scenario, rule.scenarios))

@@ -81,10 +81,12 @@ class Choices:
 
     def _cautious(self, rule: Rule, case: Case, lists: Shortlists) -> Rule:
         """With γ and δ chosen by the metric. The regression, on likes alone, asks too little."""
+        if "gamma" in self.names and self.open_terms:
+            rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
+        if self.metric.is_signed and not case.held_out.dislikes.sizes.any():
+            return rule  # nothing here could speak for caution
         if "gamma" in self.names:
             taste = self._taste(rule)
-            if self.open_terms:
-                rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
             gammas = [round(gamma * taste, 3) for gamma in caution.GAMMAS]
             rule = caution.improved(rule, "gamma", gammas, lists, self.metric)
             if rule.gamma > _GAMMA_WITHIN_REACH * taste:
