@@ -64,10 +64,13 @@ def test_one_rating_decides_on_its_neighbours(model, films, rating, least, most)
     assert least <= len(found) / len(nearest) <= most
 
 
-def test_a_trained_users_dislike_lowers_its_neighbours(model):
-    before = model.recommend(range(1, 201), 10**4)
+@pytest.mark.parametrize("scenario", ["discover", "next"])
+def test_a_trained_users_dislike_lowers_its_neighbours(model, scenario):
+    before = model.recommend(range(1, 201), 10**4, scenario=scenario)
     top = before[before["rank"] == 1]
-    after = model.recommend(k=10**4, history=history(top["item_id"], 1, top["user_id"]))
+    after = model.recommend(
+        k=10**4, history=history(top["item_id"], 1, top["user_id"]), scenario=scenario
+    )
     rated = top[["user_id"]].assign(rated=top["item_id"])
     watched = rated.merge(nearest_three(model, top["item_id"].unique()))
     ranks = watched.merge(before).merge(after, on=["user_id", "item_id"])

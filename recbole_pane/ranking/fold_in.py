@@ -24,6 +24,7 @@ class FoldIn:
     """`most_keys` has the softmax run over only so many items, evenly spread by popularity."""
 
     items: Items
+    scenario: str
     most_keys: int | None = None
 
     @torch.no_grad()
@@ -66,10 +67,11 @@ class FoldIn:
             factors = torch.where(rows.signs == DISLIKE, losses.feedback_factor, 1.0)
             return self._feedback(_pattern(rows, users), factors, items, losses.n_negatives)
         rated = _pattern(rows, users)
-        weights = interest_weights(rows, losses.dislike_weight, losses.seen_weight).clamp(min=1e-6)
-        totals = weights.new_zeros(len(users)).index_add_(0, rows.users - users.start, weights)[
-            :, None
-        ]
+        # Over weeks, a dislike shows what the user meets. It must not steer what comes next.
+        dislike_weight = 0.0 if self.scenario == "next" else losses.dislike_weight
+        weights = interest_weights(rows, dislike_weight, losses.seen_weight).clamp(min=1e-6)
+        totals = weights.new_zeros(len(users), 1)
+        totals.index_add_(0, rows.users - users.start, weights[:, None])
         target = rated.multiply(weights, items) / totals.clamp(min=1e-12)
         expected = losses.saturation * totals.clamp(min=1) * (len(keys) / len(self.items.rated))
         return SoftmaxFit(

@@ -36,7 +36,7 @@ class _HistoryScorer(Scorer):
     def interest(self, users: Tensor, cells: Cells) -> Tensor:
         return cells.of_block(self._block(self._inputs.select(users)))
 
-    def for_histories(self, histories: Dataset, is_active: Tensor) -> Scorer:
+    def for_histories(self, histories: Dataset, is_active: Tensor, scenario: str) -> Scorer:
         return self.from_state(histories, self.state())
 
 

@@ -163,8 +163,8 @@ class PaneScorer(Scorer):
             return slices(n_users, _USERS_IN_A_SEARCH)
         return self.blocks(n_users)
 
-    def for_validation(self, histories: Dataset) -> "PaneScorer":
-        users = FoldIn(self.items, _ROUGH_SOFTMAX_KEYS)(histories.rows, histories.n_users)
+    def for_validation(self, histories: Dataset, scenario: str) -> "PaneScorer":
+        users = FoldIn(self.items, scenario, _ROUGH_SOFTMAX_KEYS)(histories.rows, histories.n_users)
         return PaneScorer(histories, users, self.items)
 
     def gathered(self, users: Tensor, data: Dataset, division: Division) -> "PaneScorer":
@@ -174,9 +174,9 @@ class PaneScorer(Scorer):
             data, Vectors(division.concatenate(own.interest), disinterest), self.items
         )
 
-    def for_histories(self, histories: Dataset, is_active: Tensor) -> "PaneScorer":
+    def for_histories(self, histories: Dataset, is_active: Tensor, scenario: str) -> "PaneScorer":
         rows = histories.rows
-        users = FoldIn(self.items)(rows, histories.n_users)
+        users = FoldIn(self.items, scenario)(rows, histories.n_users)
         items = self.items
         if users.disinterest is None and (rows.signs == DISLIKE).any():
             # A dislike still counts against its neighbours.

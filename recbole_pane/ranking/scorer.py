@@ -70,23 +70,23 @@ class Scorer(ABC):
         """By default, `data` and the names in `state` are the constructor's arguments."""
         return cls(data, **state)
 
-    def for_histories(self, histories: Dataset, is_active: Tensor) -> "Scorer":
+    def for_histories(self, histories: Dataset, is_active: Tensor, scenario: str) -> "Scorer":
         """A scorer of the same items for other users.
 
         Args:
             histories: Those users' rows.
             is_active: Whether each is known to be active now, however old their times are.
+            scenario: What they are ranked for.
         """
         raise PaneError(
             "This model has a vector only for each user that it was trained on, so it cannot take "
             "a --history. PANEGNN, EASE, SignedEASE, ItemKNN, Pop and RecentPop can."
         )
 
-    def for_validation(self, histories: Dataset) -> "Scorer":
-        """For the `histories` of many new users. It may be rougher than `for_histories`."""
-        return self.for_histories(
-            histories, torch.zeros(histories.n_users, dtype=torch.bool, device=self.device)
-        )
+    def for_validation(self, histories: Dataset, scenario: str) -> "Scorer":
+        """As `for_histories` for a `scenario` and many new users' `histories`, or rougher."""
+        is_active = torch.ones(histories.n_users, dtype=torch.bool, device=self.device)
+        return self.for_histories(histories, is_active, scenario)
 
     def gathered(self, users: Tensor, data: Dataset, division: Division) -> "Scorer":
         """For each worker's `users` in `division`, whose rows together are `data`."""
@@ -285,5 +285,5 @@ class PopularityScorer(Scorer):
     def state(self) -> dict[str, Any]:
         return {"counts": self.counts}
 
-    def for_histories(self, histories: Dataset, is_active: Tensor) -> Scorer:
+    def for_histories(self, histories: Dataset, is_active: Tensor, scenario: str) -> Scorer:
         return PopularityScorer(histories, self.counts)

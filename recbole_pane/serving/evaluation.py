@@ -162,9 +162,8 @@ def _next_likes(
     if not len(owners):
         raise PaneError("There is no like to test on that has a history before it.")
     is_active = torch.ones_like(owners, dtype=torch.bool)
-    ratings = UserRatings.of_data(
-        model.ranker.scorer.for_histories(histories, is_active), histories
-    )
+    scorer = model.ranker.scorer.for_histories(histories, is_active, "next")
+    ratings = UserRatings.of_data(scorer, histories)
     return ratings.groups(model, np.arange(len(owners)), options), held_out.rows
 
 

@@ -126,9 +126,10 @@ class UserRatings:
         """A known user keeps the old ratings that the `history` does not replace."""
         trained = model.tensor(np.append(UNKNOWN, model.user_ids.numbers(history.users)))
         data = history.after(model.data, trained)
+        scenario = options.get("scenario", "discover")
         # What comes next follows on what the user has just done, whatever its date.
-        is_active = (trained != UNKNOWN) | (options.get("scenario") == "next")
-        return cls.of_data(model.ranker.scorer.for_histories(data, is_active), data)
+        is_active = (trained != UNKNOWN) | (scenario == "next")
+        return cls.of_data(model.ranker.scorer.for_histories(data, is_active, scenario), data)
 
     @classmethod
     def of_data(cls, scorer: Scorer, data: Dataset) -> "UserRatings":

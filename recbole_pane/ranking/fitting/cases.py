@@ -106,7 +106,7 @@ class Validation:
         data = self.scorer.data.with_events(histories, Ids.numbered(len(users)))
         masked = ItemLists(_renumbered(held_out.masked, users), len(users))
         renumbered = HeldOut.of(_renumbered(held_out.signed, users), masked)
-        return Case(self.scorer.for_validation(data), renumbered, self.barred)
+        return Case(self.scorer.for_validation(data, "discover"), renumbered, self.barred)
 
     def next_likes(self) -> Case:
         """Some later likes, each as the one held-out row of all that its user did before it."""
@@ -118,7 +118,8 @@ class Validation:
         data = data.with_events(events[events.users.argsort(stable=True)])
         likes = likes[~self.barred[likes.items]]
         histories, held_out, _ = next_likes(data, likes, _MOST_NEXT_EVENTS, self.seed)
-        return self._warm(Case(self.scorer.for_validation(histories), held_out, self.barred))
+        scorer = self.scorer.for_validation(histories, "next")
+        return self._warm(Case(scorer, held_out, self.barred))
 
     def repeats(self) -> Case:
         """The users who liked one of their own items again, among all of their own."""
