@@ -102,6 +102,8 @@ def test_times_are_found_by_name_or_by_being_the_only_ones():
 
 def test_a_spreadsheets_day_numbers_are_dates():
     assert times(read("user,item,date\na,x,45306.5\n")) == ["2024-01-15 12:00:00"]
+    assert times(read("user,item,timestamp\na,x,45306.25\n")) == ["2024-01-15 06:00:00"]
+    assert times(read("user,item,timestamp\na,x,36000\n")) == ["1970-01-01 10:00:00"]
 
 
 def test_a_small_later_file_raises_no_new_question():

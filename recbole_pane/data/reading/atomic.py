@@ -11,7 +11,6 @@ import pyarrow as pa
 from pyarrow import csv
 
 from recbole_pane.data.reading import values
-from recbole_pane.data.reading.dates import read_times
 from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
 from recbole_pane.data.reading.layout import Layout
@@ -19,6 +18,7 @@ from recbole_pane.data.reading.looks import might_be_rating
 from recbole_pane.data.reading.opening import as_utf8, read_bytes, within_memory
 from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.reading.source import SKIP_HINT, Source
+from recbole_pane.data.reading.time_columns import read_times
 from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, atomic_file

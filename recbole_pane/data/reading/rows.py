@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
-from recbole_pane.data.reading.dates import read_times, with_clock
+from recbole_pane.data.reading.dates import with_clock
 from recbole_pane.data.reading.events import (
     IGNORED,
     SIGN_OF_MEANING,
@@ -20,6 +20,7 @@ from recbole_pane.data.reading.events import (
     word_value,
 )
 from recbole_pane.data.reading.saved_layout import Kind
+from recbole_pane.data.reading.time_columns import Times, read_times
 from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
 
@@ -224,10 +225,9 @@ def _read_counts(rows: Rows, columns: Columns) -> None:
 def _read_times(rows: Rows, columns: Columns) -> None:
     source = columns.source
     times = read_times(source, columns["time"], columns.layout, columns.saved)
-    if "date" in columns.name("time").lower():
-        times = times.as_spreadsheet_dates()
+    times = times.as_spreadsheet_dates(is_named_date="date" in columns.name("time").lower())
     if "clock" in columns:
-        times = with_clock(source, times, columns["clock"])
+        times = Times(with_clock(source, times.nanoseconds(), columns["clock"]), True, times.order)
     rows.values["timestamp"] = times.nanoseconds()
     rows.values["file_time"] = times.plain_numbers()
     rows.date_order = times.order
