@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from recbole.utils import ModelType
 
 from recbole_pane.cli.main import main
 from recbole_pane.experiments.job import new_job
+from recbole_pane.models.registry import model_class
 from recbole_pane.nn.sparse.graph import Graph
 from recbole_pane.storage.model_file import read_model_file
 
@@ -54,6 +56,11 @@ def write_split(folder, name, frame, change_test=None):
             rows = rows.assign(rating=change_test(rows["rating"]))
         settings = write_dataset(folder, name, rows, each)
     return settings | {"benchmark_filename": PARTS}
+
+
+def epochs(model, n_epochs):
+    """A model that is fitted in one pass takes no other number."""
+    return {"epochs": 1 if model_class(model).type == ModelType.TRADITIONAL else n_epochs}
 
 
 def split(settings, model="PANEGNN", dataset="toy", **more):

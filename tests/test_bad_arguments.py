@@ -23,7 +23,7 @@ SETTINGS = [
 ]
 ARGUMENTS = {
     "run": ["model", "dataset", "resume", "result_file", "saved", *COMMON, *SETTINGS],
-    "fit": ["ratings", "output", "model", *COMMON],
+    "fit": ["ratings", "output", "model", "dataset", *COMMON],
     "compare": [
         *("models", "dataset", "output", "seeds", "folds", "trials", "vary", "ray", "ray_address"),
         *("parallel", *COMMON),
@@ -46,7 +46,7 @@ def test_a_wrong_argument_is_refused(toy, ratings, monkeypatch, function, name):
         monkeypatch.setattr(place, lambda *_: pytest.fail("It got as far as Ray."))
     right = {
         "run": toy | {"model": "PANEGNN", "dataset": "toy"},
-        "fit": toy | {"ratings": ratings},
+        "fit": {"ratings": ratings, "epochs": 1, "use_gpu": False},
         "compare": toy | {"models": ["BPR"], "dataset": "toy", "output": "out"},
         "tune": toy | {"model": "BPR", "dataset": "toy", "output": "out"},
         "load_data_and_model": {},

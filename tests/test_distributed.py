@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -103,7 +104,7 @@ def first_gradients(settings, model, **more):
     return torch.cat([p.grad.flatten() for p in trainer.model.parameters()]).tolist()
 
 
-def each_job(_model, _dataset, _files, settings, paths):
+def each_job(settings, paths, _own_gpu):
     outcome = {model: first_gradients(settings, model, **own) for model, own in SHARED_LOSSES}
     outcome |= {name: one_step(settings | own, paths[name]) for name, own in DIVIDED.items()}
     outcome["undivided"] = one_step(settings | EXACT | {"learner": "sgd"}, paths["ordinal"])
@@ -125,7 +126,7 @@ def one_and_two(toy, tmp_path_factory):
             name: recbole_pane.run("PANEGNN", "toy", **toy | own)["model_file"]
             for name, own in DIVIDED.items()
         }
-        job = (each_job, "PANEGNN", "toy", None, toy, paths)
+        job = (partial(each_job, toy, paths), toy)
         return Workers().run(*job), Workers(2, ip="127.0.0.1", port=free_port()).run(*job)
 
 

@@ -10,7 +10,7 @@ LEAVE_ONE_OUT = {"split": {"LS": "valid_and_test"}, "order": "TO"}
 
 
 def test_repeatable_gives_recboles_own_figures(toy):
-    settings = toy | {"eval_step": 1, "eval_args": LEAVE_ONE_OUT, "load_col": None}
+    settings = toy | {"epochs": 1, "eval_step": 1, "eval_args": LEAVE_ONE_OUT, "load_col": None}
     wanted = run_recbole("EASE", "toy", config_dict=settings | {"repeatable": True})["test_result"]
     ours, masked = (
         recbole_pane.run("EASE", "toy", signed=False, repeatable=each, **settings)["test_result"]

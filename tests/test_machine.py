@@ -186,9 +186,9 @@ def test_a_failing_nccl_rank_does_not_wait_for_the_others(monkeypatch, fails):
     )
     if fails:
         with pytest.raises(MemoryError):
-            workers.Workers().run(Mock(side_effect=MemoryError), "BPR", "toy", None, {})
+            workers.Workers().run(Mock(side_effect=MemoryError), {})
     else:
-        workers.Workers().run(Mock(), "BPR", "toy", None, {})
+        workers.Workers().run(Mock(), {})
     assert endings == ["abort" if fails else "wait"]
 
 
@@ -265,6 +265,6 @@ def test_workers_take_supported_gpus_and_a_backend_that_is_there(
     monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
     monkeypatch.setattr(torch.distributed, "init_process_group", Mock())
     job = Mock()
-    workers.Workers().run(job, "BPR", "toy", None, {})
+    workers.Workers().run(job, {})
     assert torch.distributed.init_process_group.call_args.args == (backend,)
-    assert job.call_args.args[3] == {"gpu_id": 2}
+    assert job.call_args.args[0] == {"gpu_id": 2}

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import assert_close, assert_same_weights, dense_adjacency, prepare, trained
+from helpers import assert_close, assert_same_weights, dense_adjacency, epochs, prepare, trained
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
 from recbole.utils import get_model
@@ -38,9 +38,9 @@ MODELS = [*RANKERS, ("IGMC", {"max_nodes_per_hop": 4, "checkpoint_step": 1})]
 
 @pytest.mark.parametrize(("model", "own"), MODELS)
 def test_a_resumed_run_equals_an_uninterrupted_one(toy, model, own):
-    whole = recbole_pane.run(model, "toy", **toy, **own)
-    first_half = recbole_pane.run(model, "toy", **toy | {"epochs": 2}, **own)
-    resumed = recbole_pane.run(resume=first_half["model_file"], epochs=4)
+    whole = recbole_pane.run(model, "toy", **toy | epochs(model, 4), **own)
+    first_half = recbole_pane.run(model, "toy", **toy | epochs(model, 2), **own)
+    resumed = recbole_pane.run(resume=first_half["model_file"], **epochs(model, 4))
     assert_same_weights(whole, resumed)
     assert resumed["best_valid_result"] == whole["best_valid_result"]
     assert resumed["test_result"] == whole["test_result"]
@@ -48,7 +48,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(toy, model, own):
 
 @pytest.mark.parametrize(("model", "own"), MODELS)
 def test_recboles_evaluator_gives_our_figures_from_the_saved_file(toy, device, model, own):
-    settings = toy | {"use_gpu": device.type == "cuda", "refit": True}
+    settings = toy | epochs(model, 4) | {"use_gpu": device.type == "cuda", "refit": True}
     result = recbole_pane.run(model, "toy", **settings, **own)
     config, reopened, _, _, _, test = load_data_and_model(result["model_file"])
     stock = Trainer(config, reopened).evaluate(test, load_best_model=False)

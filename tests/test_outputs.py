@@ -82,7 +82,7 @@ def test_other_outputs_replace_only_their_like(command, name, foreign, capsys):
 
 
 def test_a_runs_result_is_known_again(toy):
-    recbole_pane.run("Pop", "toy", result_file="r.json", **toy)
+    recbole_pane.run("Pop", "toy", result_file="r.json", **toy | {"epochs": 1})
     assert begins_as("result", Path("r.json").read_bytes())
 
 

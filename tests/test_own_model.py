@@ -48,7 +48,8 @@ def test_the_manuals_commands_run(toy, ratings, documented_modules):
     [block] = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
     for line in block.replace("ml-100k", "toy").splitlines():
         program, *words = shlex.split(line)
-        assert programs[program]([*words, *flags(toy)]) == 0
+        settings = {k: v for k, v in toy.items() if k != "data_path" or words[0] != "fit"}
+        assert programs[program]([*words, *flags(settings)]) == 0
     assert pd.read_csv("out/results.csv")["ndcg@10"].nunique() == 3
     del sys.modules["signed_mf"]
     assert len(recbole_pane.Recommender.load("model.npz").recommend(["u0"], k=3)) == 3

@@ -140,7 +140,8 @@ def test_float32_precision_keeps_the_dense_layers_exact(toy, name):
 
 def test_it_is_a_lightgcn_that_learns_taste_and_dislikes(crowd, device):
     trainer, loaders = trained(crowd, use_gpu=device.type == "cuda")
-    result, popular = trainer.evaluate(loaders.test), recbole_pane.run("Pop", "toy", **crowd)
+    result = trainer.evaluate(loaders.test)
+    popular = recbole_pane.run("Pop", "toy", **crowd | {"epochs": 1})
     assert isinstance(trainer.model, LightGCN)
     assert result["ndcg@10"] > 1.5 * popular["test_result"]["ndcg@10"]
     assert result["dislikeauc"] > 0.8

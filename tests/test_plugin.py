@@ -84,7 +84,9 @@ def test_a_stock_model_gets_the_signed_protocol_on_request(toy):
     result = run_recbole("Pop", "toy", config_dict=toy | {"signed": True, "eval_step": 1})[
         "test_result"
     ]
-    assert result == pytest.approx(recbole_pane.run("Pop", "toy", **toy)["test_result"], abs=1.1e-4)
+    assert result == pytest.approx(
+        recbole_pane.run("Pop", "toy", **toy | {"epochs": 1})["test_result"], abs=1.1e-4
+    )
 
 
 @pytest.mark.parametrize(

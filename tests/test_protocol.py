@@ -8,6 +8,7 @@ import torch
 from helpers import (
     PARTS,
     assert_same_weights,
+    epochs,
     pairs_of,
     prepare,
     split,
@@ -293,7 +294,7 @@ def test_other_test_pairs_change_no_weight_and_no_choice(ratings, tmp_path, mode
     for name, tested in (("first", 2), ("second", 3)):
         for suffix, number in zip(PARTS, (0, 1, tested), strict=True):
             settings = write_dataset(tmp_path, name, rows[part == number], suffix)
-        settings |= {"benchmark_filename": PARTS, "epochs": 4, "eval_step": 2}
+        settings |= {"benchmark_filename": PARTS, "eval_step": 2} | epochs(model, 4)
         results.append(recbole_pane.run(model, name, **settings, **own))
     first, second = results
     assert_same_weights(first, second)
@@ -315,7 +316,7 @@ def test_an_item_of_the_test_part_alone_joins_the_catalogue_and_nothing_else(rat
 
 def test_the_stock_protocol_saves_the_historys_true_signs(toy, ratings):
     of_a_run = recbole_pane.run("PANEGNN", "toy", signed=False, **toy)["model_file"]
-    recbole_pane.fit(ratings, "fitted.npz", signed=False, **toy)
+    recbole_pane.fit(ratings, "fitted.npz", signed=False, epochs=4, use_gpu=False)
     for path in (of_a_run, "fitted.npz"):
         history = read_model_file(path)["events"]
         assert torch.equal(history["signs"] == 1, history["ratings"] > 3.5)
@@ -344,6 +345,7 @@ def test_a_folders_protocol_applies_by_itself_under_the_users_settings(ratings, 
 
 def test_the_same_lists_have_the_same_popularity_and_tail(toy):
     settings = toy | {"metrics": ["AveragePopularity", "TailPercentage"], "tail_ratio": 0.8}
+    settings["epochs"] = 1
     plain = recbole_pane.run("EASE", "toy", **settings)["test_result"]
     signed = recbole_pane.run("SignedEASE", "toy", dislike_weight=0, **settings)["test_result"]
     assert signed == plain

@@ -285,7 +285,7 @@ def test_a_read_only_working_folder_is_named(toy, monkeypatch, saved, folder):
     monkeypatch.setattr(os, "access", lambda *_, **__: False)
     monkeypatch.setattr(logging.getLogger(), "handlers", [])
     with pytest.raises(PaneError, match=f"Cannot write {folder}.*not a writable folder"):
-        recbole_pane.run("Pop", "toy", saved=saved, **toy)
+        recbole_pane.run("Pop", "toy", saved=saved, **toy | {"epochs": 1})
 
 
 def test_the_version_is_printed(capsys):
@@ -342,6 +342,6 @@ def test_a_check_at_chance_neither_stops_training_nor_outranks_one_above_it():
 def test_a_slow_starter_is_not_stopped_for_showing_no_dislikes(toy, metric):
     settings = toy | {"epochs": 150, "eval_step": 3, "stopping_step": 1, "learning_rate": 0.003}
     result = recbole_pane.run("ENMF", "toy", valid_metric=metric, dropout_prob=0, **settings)
-    popular = recbole_pane.run("Pop", "toy", **toy)
+    popular = recbole_pane.run("Pop", "toy", **toy | {"epochs": 1})
     assert result["best_epochs"] > 9
     assert result["test_result"]["ndcg@10"] > 0.7 * popular["test_result"]["ndcg@10"]

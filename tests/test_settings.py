@@ -1,8 +1,10 @@
 """A setting works or is refused: every one that a model accepts changes something."""
 
+import json
 import logging
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import MagicMock, Mock
 
@@ -295,3 +297,35 @@ def test_it_changes_the_device(settings, monkeypatch):
 def test_one_that_would_do_nothing_is_refused(model, settings):
     with pytest.raises(PaneError, match=f"{next(iter(settings))} would have no effect"):
         build_config(model, "toy", None, settings)
+
+
+READY = {"benchmark_filename": ["train", "valid", "test"]}
+FOR_OTHERS = [
+    ("epochs", {"epochs": 7}),
+    ("stopping_step", {"stopping_step": 2}),
+    ("order", READY | {"eval_args": {"order": "TO", "mode": "uni5"}}),
+    ("split", READY | {"eval_args": {"split": {"RS": [6, 2, 2]}, "mode": "full"}}),
+]
+
+
+@pytest.mark.parametrize(("name", "settings"), FOR_OTHERS)
+def test_one_for_other_jobs_is_refused_unless_it_is_shared(name, settings):
+    for job in (recbole_pane.run, partial(recbole_pane.tune, output="out")):
+        with pytest.raises(PaneError, match=f"{name} would have no effect"):
+            job("EASE", "toy", **settings)
+    Path("shared.json").write_text(json.dumps(settings))
+    saved = recbole_pane.run("Pop", "toy", "shared.json")
+    resumed = recbole_pane.run(resume=saved["model_file"])
+    assert resumed["test_result"]["ndcg@10"] == saved["test_result"]["ndcg@10"]
+
+
+def test_a_comparison_shares_epochs_but_gives_none_to_a_model_of_one_pass():
+    assert len(recbole_pane.compare(["Pop", "BPR"], "toy", "out", epochs=2).results) == 2
+    with pytest.raises(PaneError, match="epochs would have no effect"):
+        recbole_pane.compare(["Pop:epochs=2", "BPR"], "toy", "out")
+
+
+@pytest.mark.parametrize("settings", [{"data_path": "dataset"}, {"dataset": "toy"}, {"epochs": 3}])
+def test_fit_refuses_one_that_would_do_nothing(settings):
+    with pytest.raises(PaneError, match=f"{next(iter(settings))} would have no effect"):
+        recbole_pane.fit(make_ratings(), model="EASE", **settings)

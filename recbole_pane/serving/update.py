@@ -61,7 +61,7 @@ def update_model(
     """The new model, or None on every machine but the first. See `Recommender.update`."""
     # Only training needs RecBole.
     from recbole_pane.training.fit_config import update_config
-    from recbole_pane.training.fitting import fit_contents, is_first_machine
+    from recbole_pane.training.fitting import fit_contents
     from recbole_pane.training.warm_start import warm_start
     from recbole_pane.training.workers import Workers
 
@@ -75,7 +75,7 @@ def update_model(
     if output is not None:
         check_path(output)
         check_writable(output, *map(input_paths, (table, items, forget)), kind="model")
-    output = output if is_first_machine(workers) else None
+    output = output if workers.is_first_machine else None
     with nullcontext() if output is None else locked(output):
         if output is not None and has_been_replaced(served.contents, output):
             _say(f"{output} has changed since it was opened, so this update builds on the new one.")
@@ -101,7 +101,7 @@ def update_model(
             if has_been_replaced(served.contents, output):
                 raise PaneError(f"{output} was replaced during this update. Run it again.")
             write_contents(output, contents)
-    return contents if is_first_machine(workers) else None
+    return contents if workers.is_first_machine else None
 
 
 def _for_catalogue(served: ServedModel, old: Catalogue | None, data: Dataset) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -12,6 +13,7 @@ from recbole.utils import InputType, ModelType
 
 from recbole_pane.models.hooks import Hooks
 from recbole_pane.models.registry import shipped_parent, stock_trainer
+from recbole_pane.settings.checks import check_effect
 from recbole_pane.settings.schema import DataSettings, ProtocolSettings, TrainingSettings
 from recbole_pane.settings.traits import ModelTraits
 
@@ -35,6 +37,8 @@ _OF_KNOWLEDGE_GRAPHS = (
 _SEQUENTIAL_WITH_A_GRAPH = ("GRU4RecKG", "KSR")
 _OF_SIGNS = ("like_threshold", "dislike_threshold", "seen_rating")
 _OF_RANKING = ("test_threshold", "repeatable", "topk", "valid_users", "stopping_noise")
+_OF_EPOCHS = ("epochs", "stopping_step", "stopping_from", "stopping_noise")
+_ON_READY_SPLITS = "on the ready splits of benchmark_filename"
 
 # Whether a cause holds, the settings that it leaves idle, and the reason in words.
 _Cause = tuple[object, tuple[str, ...], str]
@@ -89,6 +93,21 @@ def idle_settings(config: Config, is_command: bool) -> dict[str, str]:
     return idle
 
 
+def check_own_settings(config: Config, given: Mapping[str, object]) -> None:
+    """Refuse idle settings that were `given` to this one job.
+
+    A config file or a comparison may hold these same ones, for its other models and data sets.
+    """
+    defaults = config.internal_config_dict
+    if config.model_class.type == ModelType.TRADITIONAL:
+        # One pass is what it makes, so `epochs=1` holds.
+        chosen = {name: config[name] for name in given if (name, config[name]) != ("epochs", 1)}
+        check_effect(chosen, defaults, dict.fromkeys(_OF_EPOCHS, "on a model fitted in one pass"))
+    if "eval_args" in given and config["benchmark_filename"] and "signed" in config:
+        idle = dict.fromkeys(("split", "order", "group_by"), f"in eval_args, {_ON_READY_SPLITS}")
+        check_effect(config.external_config_dict["eval_args"], defaults["eval_args"], idle)
+
+
 def _of_the_model(model: type[AbstractRecommender]) -> list[_Cause]:
     kind = model.type
     has_graph = kind == ModelType.KNOWLEDGE or shipped_parent(model) in _SEQUENTIAL_WITH_A_GRAPH
@@ -126,14 +145,13 @@ def _of_the_protocol(
     traits: ModelTraits, protocol: ProtocolSettings, data: DataSettings
 ) -> list[_Cause]:
     filters = ("val_interval", "user_inter_num_interval", "item_inter_num_interval")
-    on_ready_splits = "on the ready splits of benchmark_filename"
     is_split = protocol.benchmark_filename
     return [
         (True, ("unused_col",), "here: name the columns to keep in load_col"),
         ("inter" in (data.unload_col or {}), ("unload_col",), "on inter: use load_col for that"),
         (not protocol.folds, ("fold",), "without folds"),
-        (is_split, (*filters, "rm_dup_inter"), on_ready_splits),
-        (is_split and "mode" not in data.eval_args, ("eval_args",), on_ready_splits),
+        (is_split, (*filters, "rm_dup_inter"), _ON_READY_SPLITS),
+        (is_split and "mode" not in data.eval_args, ("eval_args",), _ON_READY_SPLITS),
         (not protocol.signed, ("test_threshold",), "where every held-out rating is a hit"),
         (not (protocol.signed or traits.sign_aware), _OF_SIGNS, "where every rating is a like"),
         (traits.predicts_ratings, _OF_RANKING, "on a model that predicts ratings"),

@@ -11,8 +11,9 @@ from recbole_pane.errors import PaneError
 from recbole_pane.models.base import ScoringModel
 from recbole_pane.models.registry import Model, model_class
 from recbole_pane.settings.checks import check_effect
-from recbole_pane.settings.config import ConfigFiles
+from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.traits import ModelTraits
+from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.config import build_config, recorded_model, recorded_settings
 
 _FIT_DEFAULTS = {"log_tensorboard": False}
@@ -29,11 +30,22 @@ _IDLE = (
     | dict.fromkeys(_OF_SPLITS, "in fit, which chooses its own validation rows and has no test")
     | {"checkpoint_dir": "in fit, which writes only --output"}
 )
+_OF_FOLDERS = dict.fromkeys(("dataset", "data_path"), "in fit, which is given its ratings")
 _FILTERS = ("user_inter_num_interval", "item_inter_num_interval")
 
 
 def fit_config(model: Model, config_files: ConfigFiles, settings: Mapping[str, Any]) -> Config:
     """Refuses a model that could not serve, or bad settings, before a large file is read."""
+    check_effect({**file_settings(config_files), **settings}, {}, _OF_FOLDERS)
+    config = config_for(model, settings, config_files)
+    check_own_settings(config, settings)
+    return config
+
+
+def config_for(
+    model: Model, settings: Mapping[str, Any], config_files: ConfigFiles = None
+) -> Config:
+    """From settings that may be a record of an earlier config's."""
     chosen = model_class(model)
     is_ranker = issubclass(chosen, ScoringModel) and chosen.ranks_by_scorer()
     if not (is_ranker or ModelTraits.of(chosen).predicts_ratings):
@@ -60,7 +72,7 @@ def update_config(
     chosen = recorded_model(contents, model)
     recorded = recorded_settings(contents["config"], chosen)
     kept = {name: value for name, value in recorded.items() if name not in (*_IDLE, *_FILTERS)}
-    return fit_config(chosen, None, kept | dict(settings))
+    return config_for(chosen, kept | dict(settings))
 
 
 def suit_to_data(config: Config, data: Dataset) -> None:

@@ -1,8 +1,6 @@
 """From a data set to the contents of a model file that has trained on all of it."""
 
 import logging
-import os
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,20 +8,18 @@ from typing import Any
 
 import torch
 from recbole.config import Config
-from torch import distributed
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.splits import TRAIN, assign_for_fit
 from recbole_pane.models.registry import Model
 from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.given import GivenDataset
-from recbole_pane.settings.config import ConfigFiles
 from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
 from recbole_pane.training import warm_start
 from recbole_pane.training.checkpoint import describe_settings
 from recbole_pane.training.divided_file import DividedFile
-from recbole_pane.training.fit_config import fit_config, suit_to_data
+from recbole_pane.training.fit_config import config_for, suit_to_data
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.session import build_trainer, check_topk, dividing_workers
 from recbole_pane.training.validation_report import log_verdict, validation_figures
@@ -45,38 +41,27 @@ def fit_contents(
     Returns:
         None on every machine of `workers` but the first.
     """
-    if workers.total == 1 and not distributed.is_torchelastic_launched():
+    if workers.is_alone:
         return _train(data, config, start)[0]
     # By way of files, since a container's shared memory is often too small.
     with TemporaryDirectory() as name:
         folder = Path(name)
         write_model_file(folder / _TASK, data.state() | {"start": start})
-        job = (config.model_class, config["dataset"], None, config.external_config_dict)
-        workers.run(_train_in_worker, *job, folder, logger.getEffectiveLevel())
+        settings = config.external_config_dict
+        job = (config.model_class, settings, folder, logger.getEffectiveLevel())
+        workers.run(partial(_train_in_worker, *job), settings)
         return read_model_file(folder / _RESULT) if (folder / _RESULT).exists() else None
 
 
-def is_first_machine(workers: Workers) -> bool:
-    """Whether this process is the one that gets the contents."""
-    if distributed.is_torchelastic_launched():
-        return os.environ["RANK"] == "0"
-    return workers.group_offset == 0
-
-
 def _train_in_worker(
-    model: Model,
-    _: str,
-    config_files: ConfigFiles,
-    settings: Mapping[str, Any],
-    folder: Path,
-    log_level: int,
+    model: Model, settings: dict[str, Any], folder: Path, log_level: int, own_gpu: dict[str, Any]
 ) -> dict[str, Any]:
     is_first = Shard.current().rank == 0
     logging.basicConfig(format="%(message)s")
     for speaker in (__name__, log_verdict.__module__):
         logging.getLogger(speaker).setLevel(log_level if is_first else logging.ERROR)
     task = read_model_file(folder / _TASK)
-    config = fit_config(model, config_files, settings)
+    config = config_for(model, settings | own_gpu)
     contents, file = _train(Dataset.from_state(task), config, task["start"])
     if file.division.replicas.rank == 0:
         file.write(folder / _RESULT, contents)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from logging import getLogger
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
@@ -26,6 +27,7 @@ from recbole_pane.settings.config import (
 from recbole_pane.storage.model_file import read_model_file
 from recbole_pane.system.allocator import release_freed_memory
 from recbole_pane.system.host import host_preserved
+from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.config import build_config, recorded_model, recorded_settings
 from recbole_pane.training.outputs import data_files
 from recbole_pane.training.run_log import run_log
@@ -84,23 +86,24 @@ def run(
         The result. It is empty in a worker that is not the first of its run.
     """
     check_switch("saved", saved)
-    settings = merged_settings(config_dict, settings)
-    workers = Workers.take_from(settings)
+    given = merged_settings(config_dict, settings)
+    workers = Workers.take_from(given)
     from_files = file_settings(config_files)
+    settings = dict(given)
     if resume is not None:
         check_path("resume", resume)
         stored = read_model_file(resume, only=["config", "is_own_model"])
         model = recorded_model(stored, model)
         recorded = recorded_settings(stored["config"], model)
-        settings = {k: v for k, v in recorded.items() if k not in from_files} | settings
+        settings = {k: v for k, v in recorded.items() if k not in from_files} | given
     named = {"model": "PANEGNN", "dataset": "ml-100k", **from_files, **settings}
     settings.pop("model", None)
-    job = (model or named["model"], dataset or named["dataset"], config_files, settings)
+    sources = (model or named["model"], dataset or named["dataset"], config_files, settings)
     if result_file is not None:
         check_path("result_file", result_file)
-        inputs = [*file_list(config_files), resume, *data_files(build_config(*job))]
+        inputs = [*file_list(config_files), resume, *data_files(build_config(*sources))]
         check_writable(result_file, inputs, kind="result")
-    result = workers.run(_run_here, *job, resume, saved)
+    result = workers.run(partial(_run_here, *sources, given, resume, saved), named)
     if result and result_file is not None:
         write_result(result_file, result)
     return cast(RunResult, result)
@@ -110,11 +113,14 @@ def _run_here(
     model: Model,
     dataset: str,
     config_files: ConfigFiles,
-    settings: Mapping[str, Any],
+    settings: dict[str, Any],
+    given: Mapping[str, Any],
     resume: PathLike | None,
     saved: bool,
+    own_gpu: dict[str, Any],
 ) -> dict[str, Any]:
-    config = build_config(model, dataset, config_files, settings)
+    config = build_config(model, dataset, config_files, settings | own_gpu)
+    check_own_settings(config, given)
     is_first = Shard.current().rank == 0
     if saved and is_first and resume is None:
         check_writable(Path(config["checkpoint_dir"], config["model"]))

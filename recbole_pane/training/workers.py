@@ -16,12 +16,10 @@ import torch
 from torch import distributed, multiprocessing
 
 from recbole_pane.errors import PaneError
-from recbole_pane.models.registry import Model
-from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.system.endings import exit_on_signals, refusal_without_memory
 from recbole_pane.system.machine import supported_gpus
 
-Job = Callable[..., dict[str, Any]]
+Job = Callable[[dict[str, Any]], dict[str, Any]]
 
 _TIMEOUT = timedelta(minutes=30)
 # For a worker to remove its draft. One that waits in NCCL sees no signal, and is then killed.
@@ -61,16 +59,27 @@ class Workers:
         """The processes on all machines."""
         return self.world_size if self.world_size > 0 else self.nproc
 
-    def run(self, job: Job, *arguments: Any) -> dict[str, Any]:
-        """Call `job(model, dataset, config_files, settings, …)` in each worker."""
+    @property
+    def is_alone(self) -> bool:
+        return self.total == 1 and not distributed.is_torchelastic_launched()
+
+    @property
+    def is_first_machine(self) -> bool:
+        """Whether this process is the one that gets the result."""
         if distributed.is_torchelastic_launched():
-            return _work(int(os.environ["LOCAL_RANK"]), {}, job, *arguments)
-        if self.total == 1:
-            return job(*arguments)
-        _check_sendable(arguments)
+            return os.environ["RANK"] == "0"
+        return self.group_offset == 0
+
+    def run(self, job: Job, settings: dict[str, Any]) -> dict[str, Any]:
+        """Call `job` in each worker, with the `gpu_id` of its own GPU if `settings` use any."""
+        if self.is_alone:
+            return job({})
+        if distributed.is_torchelastic_launched():
+            return _work(int(os.environ["LOCAL_RANK"]), {}, job, settings)
+        _check_sendable(job)
         with tempfile.TemporaryDirectory() as folder:
             try:
-                self._spawn(Path(folder), job, arguments)
+                self._spawn(Path(folder), job, settings)
             except multiprocessing.ProcessExitedException as error:
                 causes = sorted(
                     Path(folder).glob("error-*"), key=lambda path: path.stat().st_mtime_ns
@@ -82,9 +91,9 @@ class Workers:
                 raise PaneError(causes[0].read_text(encoding="utf-8")) from None
             return json.loads(Path(folder, "result-0").read_text(encoding="utf-8"))
 
-    def _spawn(self, folder: Path, job: Job, arguments: tuple[Any, ...]) -> None:
+    def _spawn(self, folder: Path, job: Job, settings: dict[str, Any]) -> None:
         children = multiprocessing.spawn(
-            self._child, (folder, job, arguments), self.nproc, join=False
+            self._child, (folder, job, settings), self.nproc, join=False
         )
         try:
             while not children.join(grace_period=_GRACE_SECONDS):
@@ -97,7 +106,7 @@ class Workers:
                 child.join(_GRACE_SECONDS)
                 child.kill()
 
-    def _child(self, index: int, folder: Path, job: Job, arguments: tuple[Any, ...]) -> None:
+    def _child(self, index: int, folder: Path, job: Job, settings: dict[str, Any]) -> None:
         torch.set_num_threads(max(1, torch.get_num_threads() // self.nproc))
         os.environ["LOCAL_WORLD_SIZE"] = str(self.nproc)  # as torchrun sets it
         group = {
@@ -107,48 +116,39 @@ class Workers:
         }
         try:
             with exit_on_signals(), refusal_without_memory():
-                result = _work(index, group, job, *arguments)
+                result = _work(index, group, job, settings)
         except PaneError as error:
             (folder / f"error-{index}").write_text(error.for_command_line, encoding="utf-8")
             raise SystemExit(1) from None
         (folder / f"result-{index}").write_text(json.dumps(result), encoding="utf-8")
 
 
-def _check_sendable(arguments: tuple[object, ...]) -> None:
+def _check_sendable(job: Job) -> None:
     try:
-        pickle.dumps(arguments)
+        pickle.dumps(job)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise PaneError(
             f"With --nproc, a model's class must be at the top level of a module: {error}."
         ) from error
 
 
-def _work(
-    index: int,
-    group: dict[str, Any],
-    job: Job,
-    model: Model,
-    dataset: str,
-    config_files: ConfigFiles,
-    settings: dict[str, Any],
-    *rest: Any,
-) -> dict[str, Any]:
-    given = {**file_settings(config_files), **settings}
-    wants_gpu = str(given.get("use_gpu")).lower() != "false" and given.get("gpu_id") != ""
+def _work(index: int, group: dict[str, Any], job: Job, settings: dict[str, Any]) -> dict[str, Any]:
+    wants_gpu = str(settings.get("use_gpu")).lower() != "false" and settings.get("gpu_id") != ""
     on_gpu = wants_gpu and bool(supported_gpus())
+    own_gpu = {}
     if on_gpu:
-        gpus = re.findall(r"\d+", str(given.get("gpu_id", ""))) or supported_gpus()
+        gpus = re.findall(r"\d+", str(settings.get("gpu_id", ""))) or supported_gpus()
         if index >= len(gpus):
             raise PaneError(
                 "Each process on this machine needs a GPU of its own. Lower --nproc, list more in "
                 "--gpu_id, or give --use_gpu=False."
             )
-        settings = {**settings, "gpu_id": int(gpus[index])}
+        own_gpu["gpu_id"] = int(gpus[index])
     # PyTorch has no NCCL on Windows, and Gloo carries a GPU's tensors too.
     backend = "nccl" if on_gpu and distributed.is_nccl_available() else "gloo"
     try:
         with _process_group(backend, group):
-            return job(model, dataset, config_files, settings, *rest)
+            return job(own_gpu)
     except RuntimeError as error:
         # Gloo reports a lost peer as a plain RuntimeError.
         if not (isinstance(error, distributed.DistError) or "gloo" in str(error)):

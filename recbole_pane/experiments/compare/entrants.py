@@ -15,6 +15,7 @@ from recbole_pane.models.registry import Model, model_class
 from recbole_pane.settings.checks import check_names, check_switch
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.parsing import parse_value
+from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.config_layers import parse_values
 
 Models = Sequence[str | type] | Mapping[str, Mapping[str, Any]]
@@ -85,6 +86,8 @@ def read_entrants(
         partly_shared = {name: value for name, value in for_some.items() if name in job.usable}
         controlled = replace(job, shared=from_files, settings=shared | own, controls=control)
         _check_controls(label, controlled)
+        if own:
+            check_own_settings(controlled.config(), own)
         entrant = Entrant(label, controlled, partly_shared | own)
         entrants += _varied(entrant, vary) or [entrant]
     _check_vary(vary, entrants)

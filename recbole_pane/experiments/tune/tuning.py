@@ -22,6 +22,7 @@ from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings, plain_settings
 from recbole_pane.settings.space import is_number, read_space
 from recbole_pane.system.host import host_preserved
+from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.outputs import check_outputs
 
 _OF_THIS_MACHINE = {"model", "dataset", "data_path", "checkpoint_dir", "gpu_id", "use_gpu"}
@@ -81,6 +82,7 @@ def tune(
     check_path("output", output)
     folder = Path(output)
     job = new_job(model, dataset, config_files, merged_settings(config_dict, settings))
+    check_own_settings(job.config(), job.settings)
     check_outputs(folder, _FILES, job.config(), *file_list(config_files), space)
     searched = default_space(job) if space is None else read_space(space)
     sweep = Sweep(job, searched, search, trials)
