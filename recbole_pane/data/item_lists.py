@@ -6,7 +6,8 @@ from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.signs import SEEN
-from recbole_pane.nn.sparse.pattern import contains, pair_keys, row_offsets, spread
+from recbole_pane.nn.sparse.matrix import SparseMatrix
+from recbole_pane.nn.sparse.pattern import SparsePattern, contains, pair_keys, row_offsets, spread
 
 
 class ItemLists:
@@ -25,6 +26,11 @@ class ItemLists:
         """The users' items as an index into a matrix with a row for each of `users`."""
         positions, places = self.places(users)
         return positions, self.rows.items.index_select(0, places).long()
+
+    def joined(self, users: Tensor) -> Tensor:
+        """The users' lists, one after the other."""
+        items = self.rows.items
+        return SparseMatrix(SparsePattern(self.offsets, items), items).select(users).values.long()
 
     def has(self, users: Tensor, items: Tensor) -> Tensor:
         """Whether each user's list holds each item in that user's row of `items`."""

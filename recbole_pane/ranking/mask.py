@@ -58,12 +58,14 @@ class Mask:
     def as_lists(self, n_users: int) -> tuple[Tensor, Tensor, Tensor]:
         """For a CPU kernel: where each user's hidden items start, those items, and everyone's."""
         nothing = torch.zeros(0, dtype=torch.long)
-        pairs = [lists.of(rows) for lists, rows in self.hidden] or [(nothing, nothing)]
-        items = pairs[0][1]
-        if len(pairs) > 1:
+        barred = nothing if self.barred is None else self.barred.nonzero()[:, 0]
+        if len(self.hidden) == 1:
+            lists, rows = self.hidden[0]
+            items = lists.joined(rows)
+        else:
+            pairs = [lists.of(rows) for lists, rows in self.hidden] or [(nothing, nothing)]
             users, items = (torch.cat(side) for side in zip(*pairs, strict=True))
             items = items[users.argsort()]
-        barred = nothing if self.barred is None else self.barred.nonzero()[:, 0]
         sizes = sum((lists.sizes[rows] for lists, rows in self.hidden), nothing.new_zeros(n_users))
         return functional.pad(sizes.cumsum(0), (1, 0)), items, functional.pad(barred, (1, 0))
 

@@ -97,7 +97,7 @@ def confirm_same_kind(rows: Rows, columns: Columns, is_history: bool) -> None:
         # `import` writes a log's signs as ratings of 1, 0 and −1.
         name = plain(columns.name("rating"))
         is_expected = name == plain(saved.columns.get("rating", "rating" if is_history else ""))
-        are_signs = is_other and is_expected and np.isin(rows.values["rating"], (-1, 0, 1)).all()
+        are_signs = is_other and is_expected and set(np.unique(rows.values["rating"])) <= {-1, 0, 1}
         is_said = layout.like_threshold is not None or are_signs or is_like_flag(columns)
         advice = "If that is meant, give the lowest rating that is a like as --like_threshold."
     if saved.kind and is_other and not is_said:
