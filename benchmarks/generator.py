@@ -38,3 +38,20 @@ def generate(n_users, n_items, n_ratings, seed=0):
     return pd.DataFrame(
         {"user_id": users, "item_id": items, "rating": liking.round().clip(1, 5).astype(np.int8)}
     )
+
+
+def with_times(ratings, seed=0):
+    """Each rating gets a second of one year, at random."""
+    seconds = np.random.default_rng(seed).integers(365 * 86400, size=len(ratings))
+    return ratings.assign(time=1_700_000_000 + seconds)
+
+
+def catalogue(n_items, seed=0):
+    """A line of text and a genre for each item of `generate`, both of which hint at its taste."""
+    random = np.random.default_rng(seed)
+    items = np.arange(n_items)
+    words = (random.random((n_items, 6)) ** 3 * 20_000).astype(int)
+    words[:, :2] = words[:, :2] // _TASTES * _TASTES + items[:, None] % _TASTES
+    titles = [" ".join(f"w{word}" for word in line) for line in words.tolist()]
+    genres = [f"genre {taste // 3}" for taste in (items % _TASTES).tolist()]
+    return pd.DataFrame({"item": items, "title": titles, "genre": genres})

@@ -19,6 +19,7 @@ import recbole_pane
 
 NEXT_LIKES = 1500
 NOVELTIES = (0.5, 1)
+ALS_SETTINGS = ((1.5, 30), (5, 100), (10, 30))  # the confidence and the penalty
 
 
 class Window:
@@ -79,12 +80,15 @@ def everyone(model, **options):
     return model.recommend(unknown="popular", **options)
 
 
-def rivals(window, before, arguments):
-    """The trend and the popularity that ALS gets are picked on the window `before`."""
-    settings = arguments.like_threshold, arguments.confidence, arguments.penalty
-    trial = TrendingALS(before.past, *settings).fit()
+def rivals(window, before):
+    """ALS's settings, and then its trend and popularity, are picked on the window `before`."""
+    trials = {
+        each: TrendingALS(before.past, window.threshold, *each).fit() for each in ALS_SETTINGS
+    }
+    settings = max(trials, key=lambda each: before.discover(trials[each].trending(10, 0.02, 1, 0)))
+    trial = trials[settings]
     prior = max(trial.PRIORS, key=lambda prior: before.discover(trial.trending(10, *prior)))
-    als = TrendingALS(window.past, *settings).fit()
+    als = TrendingALS(window.past, window.threshold, *settings).fit()
     yield "ALS", window.discover(als.recommend(10))
     yield "ALS × trend", window.discover(als.trending(10, *prior))
     for name in ("RecentPop", "Pop"):
@@ -133,7 +137,7 @@ def figures(ratings, cut, arguments):
     window, before = (Window(ratings, at, arguments.like_threshold) for at in (cut, cut - 5))
     model = window.fit()
     yield "PANEGNN", window.discover(everyone(model))
-    yield from rivals(window, before, arguments)
+    yield from rivals(window, before)
     yield from scenarios(window, model)
     yield from novelties(window, model)
     yield from updates(window)
@@ -148,8 +152,6 @@ def main():
     parser.add_argument("file", help="a CSV file: user, item, time and perhaps rating")
     parser.add_argument("--items", help="a catalogue, to fit with as well")
     parser.add_argument("--like_threshold", type=float, default=3.5)
-    parser.add_argument("--confidence", type=float, default=1.5)
-    parser.add_argument("--penalty", type=float, default=30)
     parser.add_argument("--more_seeds", type=int, default=4)
     parser.add_argument("--cuts", type=int, nargs="+", default=[85, 90, 95], metavar="PERCENT")
     arguments = parser.parse_args()

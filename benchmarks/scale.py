@@ -1,8 +1,8 @@
 """Every command with its defaults, to the end of its job: seconds, and peak memory.
 
 A source is a CSV file that starts with the columns user, item and rating, or generated ratings
-such as dense:1 or sparse:0.1, in millions. Each command is a new process, so its time includes
-start-up. The Python function's time is that of the call alone.
+such as dense:1 or sparse:0.1, in millions, which have times and a catalogue. Each command is a
+new process, so its time includes start-up. The Python function's is that of the call alone.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from http_load import first_answer_seconds
 
 # Ratings for each user, and for each item.
 SHAPES = {"dense": (150, 400), "sparse": (50, 100)}
-_SLOW = ("run_recbole", "compare", "tune")
+_SLOW = ("run_recbole", "compare", "tune", "import", "IGMC predict")
 _CALL = """
 import time, recbole_pane as pane
 pane.{name}
@@ -27,13 +27,14 @@ open({clock!r}, "w").write(str(time.perf_counter() - start))
 
 def write_files(folder, source):
     """Returns one of the users, and one of the items."""
-    from generator import generate
+    from generator import catalogue, generate, with_times
 
     shape, _, millions = source.partition(":")
     if shape in SHAPES:
         n_ratings = round(float(millions) * 1e6)
         n_users, n_items = (max(1000, n_ratings // each) for each in SHAPES[shape])
-        frame = generate(n_users, n_items, n_ratings)
+        frame = with_times(generate(n_users, n_items, n_ratings))
+        catalogue(n_items).to_csv(folder / "items.csv", index=False)
     else:
         frame = pd.read_csv(source)
     frame = frame.set_axis(["user", "item", "rating", *frame.columns[3:]], axis=1)
@@ -61,6 +62,7 @@ def tasks(f, user, item, threshold):
     keyword = f"like_threshold={threshold}"
     data = f"--dataset=made --data_path={f}"
     model = f"{f}/model.npz"
+    items = f"{f}/items.csv" if (f / "items.csv").exists() else None
 
     def served(words, call):
         name, *rest = words.split()
@@ -72,8 +74,8 @@ def tasks(f, user, item, threshold):
             f"import_ratings('{f}/ratings.csv', 'made', '{f}', {keyword})",
         ),
         "fit": (
-            f"fit {f}/ratings.csv --output={model} {flag}",
-            f"fit('{f}/ratings.csv', '{model}', {keyword})",
+            f"fit {f}/ratings.csv --output={model} {flag} {f'--items={items}' if items else ''}",
+            f"fit('{f}/ratings.csv', '{model}', items={items!r}, {keyword})",
         ),
         "update": served(
             f"update {f}/later.csv --output=m.npz", f"update('{f}/later.csv', 'm.npz')"
@@ -102,7 +104,7 @@ def tasks(f, user, item, threshold):
             f"compare --models PANEGNN Pop --output=out {data}",
             f"compare(['PANEGNN', 'Pop'], 'made', 'out', data_path='{f}')",
         ),
-        "tune, 2 trials": (
+        "tune": (
             f"tune --trials=2 --output=out {data}",
             f"tune('PANEGNN', 'made', 'out', trials=2, data_path='{f}')",
         ),
@@ -116,39 +118,40 @@ def function_seconds(call, clock):
 
 
 def measure(source, folder, arguments):
+    """For each task: the command's seconds, its peak GB, and perhaps the function's seconds."""
     user, item = in_new_process(write_files, folder, source)
-    untrained = ["--model=IGMC", "--epochs=0", "--eval_step=0", f"--output={folder}/igmc.npz"]
-    command("recbole-pane", "fit", folder / "few.csv", *untrained)
-    copying = f"import pandas; pandas.read_csv('{folder}/ratings.csv').to_csv('copy.csv')"
-    wall, memory = python("-c", copying)
-    yield "pandas read_csv + to_csv", f"{wall:.1f} / – / {memory:.1f}"
     for task, (words, call) in tasks(folder, user, item, arguments.like_threshold).items():
-        name = task.partition(",")[0]
-        if name in arguments.skip:
+        if task in arguments.skip:
             continue
+        if task == "IGMC predict":
+            untrained = [
+                "--model=IGMC",
+                "--epochs=0",
+                "--eval_step=0",
+                f"--output={folder}/igmc.npz",
+            ]
+            command("recbole-pane", "fit", folder / "few.csv", *untrained)
         program = "run_recbole" if task == "run_recbole" else "recbole-pane"
-        wall, memory = command(program, *words.split())
-        is_timed = name not in _SLOW or arguments.slow_functions
-        function = f"{function_seconds(call, folder / 'clock'):.2f}" if is_timed else "–"
-        yield task, f"{wall:.1f} / {function} / {memory:.1f}"
+        figures = command(program, *words.split())
+        if arguments.functions:
+            figures = *figures, function_seconds(call, folder / "clock")
+        yield task, figures
     if "serve" not in arguments.skip:
-        wall = first_answer_seconds(folder / "model.npz", str(user))
-        yield "serve, to its first answer", f"{wall:.1f} / – / –"
+        yield "serve, to its first answer", [first_answer_seconds(folder / "model.npz", str(user))]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    generated = [f"{shape}:{millions}" for shape in SHAPES for millions in (0.1, 1, 10)]
-    parser.add_argument("sources", nargs="*", default=generated)
+    parser.add_argument("sources", nargs="*", default=["sparse:1", "sparse:10"])
     parser.add_argument("--like_threshold", type=float, default=3.5)
-    parser.add_argument("--skip", nargs="*", default=[], metavar="TASK")
-    parser.add_argument("--slow_functions", action="store_true", help=f"time those of {_SLOW} too")
+    parser.add_argument("--skip", nargs="*", default=_SLOW, metavar="TASK")
+    parser.add_argument("--functions", action="store_true", help="time the Python calls too")
     arguments = parser.parse_args()
-    print("| source | task | command (s) / function (s) / peak GB |\n|---|---|---|")
     for source in arguments.sources:
+        print(f"{source}: the command's seconds, its peak GB, the function's seconds")
         with tempfile.TemporaryDirectory() as folder:
             for task, figures in measure(source, Path(folder), arguments):
-                print(f"| {source} | {task} | {figures} |", flush=True)
+                print(f"  {task}: {', '.join(f'{each:.2f}' for each in figures)}", flush=True)
 
 
 if __name__ == "__main__":

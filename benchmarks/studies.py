@@ -67,6 +67,12 @@ _TUNED = (
 )
 _ML_1M_TIMED = "{data}/ml-1m-timed/ratings.csv"
 _MOVIETWEETINGS = "{data}/movietweetings/ratings.csv --like_threshold 7"
+_WINDOWS = {
+    "retail": "{data}/retail/purchases.csv --cuts 40 60 85",
+    "ml-1m-timed": _ML_1M_TIMED,
+    "movietweetings": _MOVIETWEETINGS,
+}
+_ORDERED = ("ml-1m-ordered", "toys")
 _TUNE_YELP = "recbole-pane tune --data_path {data} --output {out} --dataset yelp2018"
 _IGMC = f"{_RUN} --model IGMC"
 
@@ -94,9 +100,11 @@ STUDIES = {
     "yelp-defaults": f"{_RUN} --dataset yelp2018",
     "yelp-tuned": f"{_TUNE_YELP} --trials 6",
     "yelp-log-space": f"{_TUNE_YELP} --trials 12 --space {{here}}/log_space.yaml",
-    "window-ml-1m-timed": f"next_window.py {_ML_1M_TIMED}",
-    "window-movietweetings": f"next_window.py {_MOVIETWEETINGS}",
-    "window-retail": "next_window.py {data}/retail/purchases.csv --like_threshold 1",
+    **{
+        f"window-{name}": f"next_window.py {words} --items {{data}}/{name}/items.csv"
+        for name, words in _WINDOWS.items()
+    },
+    **{f"next-item-{name}": f"next_item.py {{data}}/{name}/log.csv" for name in _ORDERED},
     "behaviour-ml-1m-timed": f"behaviour.py {_ML_1M_TIMED}",
     "behaviour-movietweetings": f"behaviour.py {_MOVIETWEETINGS}",
     "views-ml-1m-timed": f"events.py {_ML_1M_TIMED}",

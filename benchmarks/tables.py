@@ -13,6 +13,18 @@ from studies import FOLD_1_MODELS
 PLOTS = {"ml-1m-dislikes.png": "folds/dislikes.png", "sensitivity.png": "sensitivity/vary.png"}
 _FOLD_1 = list(FOLD_1_MODELS)
 _TIMED = ["ml-1m-timed", "movietweetings"]
+_LOGS = ["retail", *_TIMED]
+_SASREC = {"ml-1m-ordered": 0.182, "toys": 0.058}
+_SCENARIOS = {
+    "next, by next": "The next like, by `next`",
+    "next, by discover": "The next like, by `discover`",
+    "again": "Repeats, by `again`",
+}
+_CATALOGUES = {
+    "PANEGNN": "No catalogue",
+    "with the catalogue": "With the catalogue",
+    "with its rows shuffled": "With its rows shuffled",
+}
 _METRICS = {
     "precision": "P",
     "recall": "Recall",
@@ -192,15 +204,52 @@ def _headline(outputs):
     return _ranked(table.loc[list(dict.fromkeys([*fold.index, *table.idxmax()]))])
 
 
+def _windows(outputs):
+    return pd.DataFrame({name: outputs.figures(f"window-{name}").loc["mean"] for name in _LOGS})
+
+
 def _next_window(outputs):
-    means = {name: outputs.figures(f"window-{name}").loc["mean"] for name in (*_TIMED, "retail")}
-    table = pd.DataFrame(means).drop(["updated", "update / fit time"])
-    return _ranked(table.sort_index(key=lambda names: names != "PANEGNN", kind="stable"))
+    names = ["PANEGNN", "ALS × trend", "ALS", "RecentPop", "Pop"]
+    return _ranked(_windows(outputs).loc[names])
+
+
+def _window_rows(names, corner, outputs):
+    return _plain(_windows(outputs).loc[list(names)].rename(names), corner)
+
+
+def _seeds(outputs):
+    figures = _windows(outputs).filter(regex=r"^(PANEGNN|seed \d+)$", axis=0)
+    gaps = (figures / figures.mean() - 1).abs().max()
+    return _plain(gaps.to_frame("The furthest of five seeds from their mean").T, "", "{:.1%}")
+
+
+def _novelty(outputs):
+    means = _windows(outputs)
+    labels = {"nDCG": "nDCG@10", "coverage": "Coverage", "commonest": "Commonest"}
+    rows = {
+        f"{data}, {novelty}": {
+            label: means.loc[f"{name} at novelty {novelty}", data] for name, label in labels.items()
+        }
+        for data in _LOGS
+        for novelty in (0, 0.5, 1)
+    }
+    return _plain(pd.DataFrame(rows).T, "Data, novelty", "{:.3f}")
+
+
+def _next_item(outputs):
+    figures = pd.DataFrame(
+        {name: outputs.figures(f"next-item-{name}")["value"] for name in _SASREC}
+    )
+    cells = _bolded(
+        pd.DataFrame({"PANEGNN": figures.loc["ndcg@10"], "SASRec, published": _SASREC}).T
+    )
+    cells.loc["PANEGNN's seconds"] = figures.loc["seconds"].map("{:.0f}".format)
+    return _markdown(cells, "nDCG@10")
 
 
 def _updates(outputs):
     rows = {}
-    for name in _TIMED:
+    for name in _LOGS:
         means = outputs.figures(f"window-{name}").loc["mean"]
         rows[name] = {
             "nDCG@10, of a fresh fit's": means["updated"] / means["PANEGNN"],
@@ -293,6 +342,11 @@ TABLES = {
     "leave-one-out": _leave_one_out,
     "sigformer": _sigformer,
     "next-window": _next_window,
+    "scenarios": partial(_window_rows, _SCENARIOS, "nDCG@10"),
+    "catalogue": partial(_window_rows, _CATALOGUES, "nDCG@10"),
+    "seeds": _seeds,
+    "novelty": _novelty,
+    "next-item": _next_item,
     "updates": _updates,
     "newcomers": _newcomers,
     "neighbours": _neighbours,

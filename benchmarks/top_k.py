@@ -1,14 +1,12 @@
-"""Everyone's top 10 from a large catalogue, beside `implicit`'s, and beside re-ranking."""
+"""Everyone's top 10 from a large catalogue, with all the terms, beside `implicit`'s."""
 
 import argparse
 import time
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import torch
 from common import seconds
-from generator import generate
+from generator import catalogue, generate, with_times
 from peers import ALS
 from threadpoolctl import threadpool_limits
 
@@ -16,14 +14,16 @@ import recbole_pane
 from recbole_pane.ranking.mask import Mask
 
 
-def largest_gap(model, users, gamma):
+def largest_gap(model, users, options):
     """Between the served scores and the best of the dense rule's."""
     served = model.model
+    scorer = served.ranker.scorer
     numbers = torch.from_numpy(served.user_ids.numbers(map(str, users)))
-    rule = replace(served.ranker.rule, gamma=gamma)
-    dense = Mask.of(served.masked, numbers).apply_(served.ranker.scorer.scores(numbers, rule).total)
-    listed = model.recommend(users, gamma=gamma)["score"].to_numpy()
-    return np.abs(dense.topk(10).values.numpy().ravel() - listed).max()
+    dense = scorer.scores(numbers, served.rule(scorer, options)).total
+    best = Mask.of(served.history, numbers).apply_(dense).topk(10).values
+    return np.abs(
+        best.numpy().ravel() - model.recommend(users, **options)["score"].to_numpy()
+    ).max()
 
 
 def main():
@@ -34,7 +34,11 @@ def main():
     arguments = parser.parse_args()
     ratings = generate(arguments.users, arguments.items, arguments.ratings)
     ratings = ratings.set_axis(["user", "item", "rating"], axis=1)
-    model = recbole_pane.fit(ratings, epochs=10, eval_step=0, use_gpu=False)
+    # With no validation, `next` keeps its starting weights, of which none is 0.
+    items = catalogue(arguments.items)
+    model = recbole_pane.fit(
+        with_times(ratings), items=items, epochs=10, eval_step=0, use_gpu=False
+    )
     als = ALS(ratings, 3.5, 10, 30).fit()
     everyone = np.arange(len(als.users))
 
@@ -53,19 +57,11 @@ def main():
     theirs = with_blas_threads(faster, everyone)
     print(f"implicit: {theirs:.1f} s")
     some = als.users[:500].tolist()
-    for gamma in (1, 8):
-        gap = largest_gap(model, some, gamma)
-        ours = seconds(lambda gamma=gamma: model.recommend(gamma=gamma))
-        print(
-            f"gamma {gamma}: {ours:.1f} s, {theirs / ours:.1f}x; off the dense scores by {gap:.0e}"
-        )
-
-    half = als.users[: len(als.users) // 2]
-    items = np.random.default_rng(0).choice(als.items, 100 * len(half))
-    candidates = pd.DataFrame({"user": half.repeat(100), "item": items})
-    listing = seconds(lambda: model.recommend(half))
-    reranking = seconds(lambda: model.recommend(candidates=candidates))
-    print(f"{len(half):,} users: top 10 {listing:.1f} s, 100 candidates each {reranking:.1f} s")
+    for scenario in ("next", "discover"):
+        options = {"scenario": scenario}
+        gap = largest_gap(model, some, options)
+        ours = seconds(lambda options=options: model.recommend(unknown="popular", **options))
+        print(f"{scenario}: {ours:.1f} s, {theirs / ours:.1f}x; off the dense scores by {gap:.0e}")
 
 
 if __name__ == "__main__":
