@@ -218,6 +218,7 @@ def test_an_import_keeps_its_ids_and_thresholds():
             ["1700000000000000001", "1700000000000000002"],
             [1700000000000000001, 1700000000000000002],
         ),
+        (["1700000000.0", "1.7e9"], [1700000000, 1700000000]),
         (["1700000000001", "1700000000002"], [1700000000001, 1700000000002]),
         (["20240131", "20240201"], [20240131, 20240201]),
         (["1700000000.25", "1700000000.5"], [1700000000.25, 1700000000.5]),
@@ -411,6 +412,7 @@ def test_one_persons_export():
     ("options", "message"),
     [
         ({"ratng": "x"}, "Did you mean 'rating'"),
+        ({"self": 1}, "no option 'self'"),
         ({"user": 1.5}, "user="),
         ({"separator": 3}, "separator="),
         ({"like_threshold": float("nan")}, "like_threshold="),
@@ -422,7 +424,7 @@ def test_one_persons_export():
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(PaneError, match=message):
-        Layout.of(options)
+        Layout(**options)
 
 
 @pytest.mark.parametrize("table", [None, 3, {"user": [1]}, np.ones((2, 3)), [1, 2], []])
@@ -437,4 +439,4 @@ def test_the_command_line_has_every_option():
     names = {field.name for field in fields(Layout)}
     assert set(vars(parser.parse_args([]))) == names - {"title"}
     given = reading_options(parser.parse_args(["--unrated=-1", "--header=no", "--skip_bad_rows"]))
-    assert Layout.of(given) == Layout(unrated=-1, header=False, skip_bad_rows=True)
+    assert Layout(**given) == Layout(unrated=-1, header=False, skip_bad_rows=True)

@@ -38,7 +38,7 @@ def import_ratings(
         raise PaneError(f"--data_path is {data_path!r}, but must be a path.")
     target = Path(data_path, name, f"{name}.inter")
     check_writable(target, *input_paths(table))
-    ratings = read_ratings(table, Layout.of(layout))
+    ratings = read_ratings(table, Layout(**layout))
     pairs = standing_rows(ratings)
     if "timestamp" in pairs:
         pairs["timestamp"] = ratings.rows.values["file_time"][pairs.index]

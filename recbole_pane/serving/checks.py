@@ -37,7 +37,7 @@ def checked_options(given: Mapping[str, object], *declarations: type) -> Options
             own[name] = value
         elif value is not None:
             reading[name] = value
-    own["layout"] = Layout.of(reading) if reading else _PLAIN_LAYOUT
+    own["layout"] = Layout(**reading) if reading else _PLAIN_LAYOUT
     return cast(Options, own)
 
 

@@ -113,7 +113,7 @@ class RatingPredictor:
         if picture is not None:
             check_path(picture)
             check_writable(picture, *input_paths(pairs), *input_paths(history), kind="picture")
-        request = self._request(pairs, history, extend, scale, Layout.of(layout))
+        request = self._request(pairs, history, extend, scale, Layout(**layout))
         if calibrate and history is not None and not extend:
             predicted = self._ensemble.predict_calibrated(
                 request.graph, request.ratings, request.users, request.items

@@ -69,7 +69,7 @@ def update_model(
         raise PaneError("There is nothing to update. Give new ratings, --items or --forget.")
     forget = [forget] if isinstance(forget, str) else forget
     workers = Workers.take_from(options)
-    layout = Layout.of(options)
+    layout = Layout(**options)
     if table is None and items is None:
         check_layout_is_used(checked_options({"deny": forget, **options}, RecommendOptions))
     if output is not None:
@@ -140,7 +140,7 @@ def _changed(
         ratings = read_ratings(table, replace(layout, title=None), remembered=memory or {})
         warn_of_skipped_rows(ratings.notes)
         memory = ratings.memory
-        if len(ratings.frame):
+        if len(ratings.rows):
             data = _with_ratings(old, replace(ratings, declared=_thresholds(served, ratings)))
         else:
             _say(*ratings.notes)
@@ -153,7 +153,7 @@ def _changed(
 
 def _thresholds(served: ServedModel, ratings: Ratings) -> Thresholds:
     """Those that give the stored rows and the new ones their own signs."""
-    values = ratings.frame["rating"].to_numpy()
+    values = ratings.values
     own = served.data.thresholds
     assert own is not None
     declared = thresholds_for(served, ratings)

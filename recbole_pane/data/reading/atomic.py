@@ -15,13 +15,14 @@ from recbole_pane.data.reading.delimited import delimited_source
 from recbole_pane.data.reading.header import SEPARATORS, Expectation
 from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.looks import might_be_rating
-from recbole_pane.data.reading.opening import as_utf8, read_bytes, within_memory
+from recbole_pane.data.reading.opening import as_utf8, read_bytes
 from recbole_pane.data.reading.saved_layout import SavedLayout
 from recbole_pane.data.reading.source import SKIP_HINT, Source
 from recbole_pane.data.reading.time_columns import read_times
 from recbole_pane.data.times import has_time
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, atomic_file
+from recbole_pane.system.endings import refusal_without_memory
 
 WEIGHT_FIELD = "weight"
 _IMPORT_HINT = "`recbole-pane import` with --skip_bad_rows writes the file without such rows."
@@ -50,7 +51,7 @@ class AtomicFields:
     listed: list[str] | Literal["*"] = "*"
 
 
-@within_memory()
+@refusal_without_memory()
 def read_interactions(
     path: Path, fields: AtomicFields, required: list[str], *, asks_about_rating: bool = False
 ) -> pd.DataFrame:

@@ -16,9 +16,9 @@ from recbole_pane.data.reading.item_columns import ItemColumn
 from recbole_pane.data.reading.layout import Column, Layout, Table
 from recbole_pane.data.reading.lists import id_texts, take_ids
 from recbole_pane.data.reading.names import plain
-from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.saved_layout import Remembered
 from recbole_pane.errors import PaneError
+from recbole_pane.system.endings import refusal_without_memory
 
 _KIND_OF_FIELD: dict[str, Kind] = {
     "token": "category",
@@ -29,7 +29,7 @@ _KIND_OF_FIELD: dict[str, Kind] = {
 _TOTAL = r"(?i)(grand )?totals?:?"
 
 
-@within_memory()
+@refusal_without_memory()
 def read_catalogue(
     table: Table, layout: Layout, remembered: Remembered = None, older: Catalogue | None = None
 ) -> Catalogue:
@@ -126,7 +126,7 @@ def _locate_items(table: Table, layout: Layout, remembered: Remembered) -> Colum
     return columns
 
 
-@within_memory()
+@refusal_without_memory()
 def read_titles(
     given: Table | Mapping[object, object] | pd.Series,
     encoding: str | None = None,

@@ -22,7 +22,7 @@ __all__ = ["Column", "Layout", "LayoutOptions", "Table"]
 class ArrowStream(Protocol):
     """A table with Arrow's stream interface, such as one of Polars, PyArrow or DuckDB."""
 
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
 Part: TypeAlias = PathLike | pd.DataFrame | ArrowStream
@@ -38,20 +38,15 @@ _Fields: Any = make_dataclass(
 class Layout(_Fields):
     """The options of `LayoutOptions`, checked. One that is not given is None."""
 
-    def __init__(self, **options: object) -> None:
+    def __init__(self, /, **options: object) -> None:
         super().__init__(**{name: _checked(name, value) for name, value in options.items()})
         if {'"', "\n", "\r", "\0"} & set(self.separator or ""):
             raise PaneError("--separator must be free of quotes and line breaks.")
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """The layout that `options` describes. An unknown keyword is an error."""
-        return cls(**options)
-
-    @classmethod
     def take_from(cls, options: dict[str, Any]) -> Self:
         """The layout that `options` describes, whose keys are removed from it."""
-        return cls.of({name: options.pop(name) for name in OPTIONS if name in options})
+        return cls(**{name: options.pop(name) for name in OPTIONS if name in options})
 
     def leaves_out(self, role: str) -> bool:
         """Whether the user said that no column has this `role`."""

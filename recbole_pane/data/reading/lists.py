@@ -13,11 +13,11 @@ from recbole_pane.data.reading import looks, values
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout, Table
 from recbole_pane.data.reading.names import is_id_name, is_name_of_people, plain, roles_of
-from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.roles import take_pair_by_position
 from recbole_pane.data.reading.saved_layout import Remembered
 from recbole_pane.data.reading.tables import is_held_table, is_path
 from recbole_pane.errors import PaneError
+from recbole_pane.system.endings import refusal_without_memory
 
 IdList = Table | Iterable[object] | int | float
 _HEADER_LINES = 20
@@ -27,7 +27,7 @@ _SECOND_IDS = ("username", "sku", "asin", "parentasin", "isbn")  # beside which 
 _OF_ITEMS = re.compile("price|cost|stock|year|rank|position|genre|categor|brand|reason|availab")
 
 
-@within_memory()
+@refusal_without_memory()
 def read_items(
     given: IdList | Mapping[object, object],
     encoding: str | None = None,
@@ -49,7 +49,7 @@ def read_items(
     return _read_list(given, "item", encoding, remembered, known_users)
 
 
-@within_memory()
+@refusal_without_memory()
 def read_users(
     given: IdList, encoding: str | None = None, remembered: Remembered = None
 ) -> list[str]:
@@ -181,7 +181,7 @@ def _read_ids(columns: Columns) -> pd.DataFrame:
     return frame
 
 
-@within_memory()
+@refusal_without_memory()
 def read_pairs(given: Table, layout: Layout, remembered: Remembered = None) -> pd.DataFrame:
     """The text columns user_id and item_id, in the order given.
 

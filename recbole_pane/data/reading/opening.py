@@ -8,8 +8,7 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -38,18 +37,6 @@ _READ_ERRORS = (
     lzma.LZMAError,
     zlib.error,
 )
-
-
-@contextmanager
-def within_memory() -> Iterator[None]:
-    """Turn a lack of memory while reading into an error that says so."""
-    try:
-        yield
-    except MemoryError as error:
-        raise PaneError(
-            "The table does not fit in the memory that this process may use. It is read whole, "
-            "which takes about seven times its size as plain text."
-        ) from error
 
 
 def read_bytes(path: Path) -> bytes:

@@ -12,7 +12,6 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.numbering import dataset_of
 from recbole_pane.data.reading.columns import Columns
 from recbole_pane.data.reading.layout import Layout, Table
-from recbole_pane.data.reading.opening import within_memory
 from recbole_pane.data.reading.roles import locate_interactions
 from recbole_pane.data.reading.rows import Rows, read_rows
 from recbole_pane.data.reading.saved_layout import Remembered, SavedLayout, column_options
@@ -30,6 +29,7 @@ from recbole_pane.data.signs import (
     usual_like_threshold,
 )
 from recbole_pane.errors import PaneError
+from recbole_pane.system.endings import refusal_without_memory
 
 _RULE_OF_RATINGS = "A pair keeps its latest rating."
 _RULE_OF_LOGS = "The latest like or dislike stands, repeats add weight, and returns take it away."
@@ -105,7 +105,7 @@ class Ratings:
         return lines
 
 
-@within_memory()
+@refusal_without_memory()
 def read_ratings(
     table: Table,
     layout: Layout,

@@ -25,7 +25,7 @@ _MOST_KEYS = 1000
 _UUIDS = (pa.uuid(), pa.binary(16))
 _KEPT = (types.is_integer, types.is_floating, types.is_boolean, types.is_timestamp, types.is_nested)
 
-Cells: TypeAlias = pd.Series | list[object]
+ColumnValues: TypeAlias = pd.Series | list[object]
 
 
 def json_source(label: str, content: bytes, skips_bad_rows: bool) -> Source:
@@ -133,7 +133,7 @@ def list_source(rows: Sequence[Any]) -> Source:
     return _keyed_source("the list", keys, lambda place: [row.get(keys[place]) for row in records])
 
 
-def _keyed_source(label: str, keys: list[object], cells: Callable[[int], Cells]) -> Source:
+def _keyed_source(label: str, keys: list[object], cells: Callable[[int], ColumnValues]) -> Source:
     """Columns whose `keys` are all numbers have no names."""
     has_header = not all(isinstance(key, Integral) for key in keys)
     names = list(map(str, keys)) if has_header else positions_as_names(len(keys))
@@ -154,7 +154,7 @@ def sparse_source(matrix: sparse.sparray | sparse.spmatrix) -> Source:
     return source
 
 
-def _from_python(cells: Cells) -> pa.ChunkedArray:
+def _from_python(cells: ColumnValues) -> pa.ChunkedArray:
     with suppress(pa.ArrowException, TypeError, OverflowError):
         array = pa.array(cells, from_pandas=True)
         return _plain(array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array]))

@@ -19,7 +19,7 @@ from recbole_pane.data.reading.events import (
     rules_of_kinds,
     word_value,
 )
-from recbole_pane.data.reading.saved_layout import Kind
+from recbole_pane.data.reading.saved_layout import TableKind
 from recbole_pane.data.reading.time_columns import Times, read_times
 from recbole_pane.data.signs import LIKE, RETURN, SEEN, UNDO
 from recbole_pane.errors import PaneError
@@ -46,7 +46,7 @@ class Rows:
     values: dict[str, np.ndarray]
     ids: dict[str, pa.Array]
     id_types: dict[str, str]
-    kind: Kind = "likes"
+    kind: TableKind = "likes"
     events: dict[str, EventRule] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None

@@ -10,7 +10,7 @@ from recbole_pane.data.reading.layout import Layout
 from recbole_pane.data.reading.options import ROLES
 from recbole_pane.errors import PaneError
 
-Kind = Literal["ratings", "words", "events", "likes"]
+TableKind = Literal["ratings", "words", "events", "likes"]
 Remembered: TypeAlias = Mapping[str, object] | None  # a `SavedLayout`, as a model file stores it
 
 
@@ -31,7 +31,7 @@ class SavedLayout(BaseModel, frozen=True):
         date_order: The order of day, month and year, for a date such as 01/02/2024.
     """
 
-    kind: Kind | None = None
+    kind: TableKind | None = None
     header: list[str] = []
     columns: dict[str, str] = {}
     column_options: dict[str, str] = {}
@@ -39,13 +39,13 @@ class SavedLayout(BaseModel, frozen=True):
     events: dict[str, str] = {}
     flags: list[str] = []
     encoding: str | None = None
-    decimal: str | None = Field(None, pattern="^[.,]$")
+    decimal: str | None = Field(default=None, pattern="^[.,]$")
     date_format: str | None = None
     date_order: str | None = None
 
     @classmethod
     def of(cls, stored: Remembered) -> Self:
-        """The memory that a model file `stored` as JSON, or an empty one."""
+        """The layout that a model file `stored` as JSON, or an empty one."""
         try:
             return cls.model_validate(dict(stored or {}))
         except (ValidationError, TypeError, ValueError) as error:

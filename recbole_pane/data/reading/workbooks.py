@@ -11,7 +11,7 @@ _LARGEST_EXACT = 10**15  # a spreadsheet keeps 15 digits
 _MOST_EMPTINESS = 100
 _AREA_ALLOWANCE = 10**6
 
-Cells = list[dict[int, object]]  # each row's filled cells, by column
+Sheet = list[dict[int, object]]  # each row's filled cells, by column
 
 
 def sheet_as_text(label: str, content: bytes, sheet: str | int | None) -> tuple[bytes, set[str]]:
@@ -46,7 +46,7 @@ def sheet_as_text(label: str, content: bytes, sheet: str | int | None) -> tuple[
     return text.getvalue().encode(), rounded
 
 
-def _filled_cells(content: bytes) -> dict[str, Cells]:
+def _filled_cells(content: bytes) -> dict[str, Sheet]:
     from openpyxl import load_workbook
 
     sheets = {}
