@@ -41,9 +41,8 @@ ARGUMENTS = {
     [(function, name) for function in ARGUMENTS for name in ARGUMENTS[function]],
 )
 def test_a_wrong_argument_is_refused(toy, ratings, monkeypatch, function, name):
-    for module in ("compare.comparison", "tune.tuning"):
-        place = f"recbole_pane.experiments.{module}.cluster_for"
-        monkeypatch.setattr(place, lambda *_: pytest.fail("It got as far as Ray."))
+    place = "recbole_pane.experiments.tune.cluster._start_private"
+    monkeypatch.setattr(place, lambda *_: pytest.fail("It got as far as Ray."))
     right = {
         "run": toy | {"model": "PANEGNN", "dataset": "toy"},
         "fit": {"ratings": ratings, "epochs": 1, "use_gpu": False},

@@ -20,13 +20,13 @@ from recbole_pane.cli.main import main
 from recbole_pane.experiments import identity
 from recbole_pane.experiments.compare import runner
 from recbole_pane.experiments.compare.entrants import _entries, read_entrants
-from recbole_pane.experiments.compare.fairness import describe_tuning, equal_sweep
+from recbole_pane.experiments.compare.notes import describe_tuning
 from recbole_pane.experiments.compare.outcome import Outcome, Run
 from recbole_pane.experiments.compare.report import plots, write_report
 from recbole_pane.experiments.compare.report.latex import as_latex
-from recbole_pane.experiments.compare.report.significance import holm
-from recbole_pane.experiments.compare.report.statistics import summarise
 from recbole_pane.experiments.compare.report.tables import Cell, Table
+from recbole_pane.experiments.compare.significance import holm
+from recbole_pane.experiments.compare.study import equal_sweep
 from recbole_pane.experiments.job import Job, new_job
 
 
@@ -70,7 +70,7 @@ def record(auc, ndcg=None, activity=None, depends_on_seed=True):
 
 
 def summary_of(records):
-    return summarise(records).set_index(["model", "metric"])
+    return Outcome("toy", None, {}, records).summary.set_index(["model", "metric"])
 
 
 def text_of(*path):
@@ -190,12 +190,12 @@ def test_names_stay_text(ratings, tmp_path):
         (["Pop", "BPR"], {"embeding_size": 3}, "embedding_size"),
         (["Pop", "LightGNC"], {}, "LightGCN"),
         ("Pop", {}, "list"),
-        (["Pop"], {"keep": "list"}, "lists, models or both"),
+        (["Pop"], {"keep": "list"}, "keep is .*'lists' or 'models'"),
         (["Pop", "SASRec"], {"keep": "models"}, "No model file"),
         (["Pop", "S3Rec"], {}, "its own kind"),
         (["Pop", "SASRec:n_layer=1"], {}, "n_layers"),
         (["Pop", "BPR"], {"nproc": 2}, "nproc"),
-        (["Pop"], {"seeds": "2"}, "whole number"),
+        (["Pop"], {"seeds": "2"}, "seeds is .*integer"),
         (["BPR"], {"vary": {"embeding_size": [1]}}, "embedding_size"),
         (["BPR"], {"vary": {"embedding_size": 8}}, "list of values"),
         (["BPR"], {"vary": {"embedding_size": [8, 8]}}, "each value once"),

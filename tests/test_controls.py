@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 import recbole_pane
 from recbole_pane import PaneError
-from recbole_pane.experiments.bias_filtered import BiasFiltered
+from recbole_pane.experiments.compare.bias_filtered import BiasFiltered
 from recbole_pane.experiments.compare.report import plots
 from recbole_pane.ranking.bias_filter import dislike_biases
 

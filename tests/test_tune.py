@@ -19,6 +19,7 @@ from recbole.utils import ModelType
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.experiments.job import Job, new_job
+from recbole_pane.experiments.options import TuneOptions
 from recbole_pane.experiments.tune.cluster import cluster_for, ray_cluster
 from recbole_pane.experiments.tune.default_space import default_space
 from recbole_pane.experiments.tune.proposals import Proposer
@@ -143,9 +144,9 @@ class TestOnOneCluster:
         settings = toy | {"epochs": 10**6, "stopping_step": 10**6}
         with suppress(PaneError):
             job = new_job("BPR", "toy", None, settings)
-            Sweep(job, default_space(job), "random", 50).run(
-                job.split(), Path("out"), lambda: ray_cluster(None, 1, False), 2
-            )
+            options = TuneOptions(trials=50, search="random", time_budget=2, parallel=1)
+            with cluster_for(job, options) as cluster:
+                Sweep(job, default_space(job), options).run(job.split(), Path("out"), cluster)
         assert pd.read_csv("out/trials.csv")["status"].tolist() == ["unfinished"]
 
 
@@ -318,7 +319,8 @@ def test_a_private_ray_keeps_to_the_chosen_gpus(monkeypatch, assigned, settings,
     monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"CPU": 1}}])
     handler = signal.getsignal(signal.SIGTERM)
     job = job.with_settings(settings)
-    with cluster_for(job, None, None), for_workers(job) as sent:
+    with cluster_for(job, TuneOptions()) as cluster, for_workers(job) as sent:
+        cluster()
         assert sent.settings.get("gpu_id", 0) == 0
     assert seen == {"n_gpus": len(visible.replace(",", "")), "visible": visible}
     assert os.environ["CUDA_VISIBLE_DEVICES"] == assigned

@@ -38,7 +38,7 @@ def job_identity(job: Job, data: str, *more: object) -> str:
     }
     versions = [recbole.__version__, torch.__version__]
     classes = [_class_digest(each) for each in config.model_class.__mro__]
-    described = [settings, job.controls, versions, _package_digest(), classes, data, more]
+    described = [settings, job.controls.in_force, versions, _package_digest(), classes, data, more]
     text = json.dumps(described, sort_keys=True, default=repr)
     return _digest(text.encode())[:16]
 
@@ -65,7 +65,7 @@ def _describe_part(part: Dataset) -> Iterator[object]:
 
 
 def _column_digest(column: torch.Tensor | np.ndarray) -> str:
-    return hashlib.sha256(np.ascontiguousarray(column).data).hexdigest()
+    return _digest(np.ascontiguousarray(column).data)
 
 
 @cache
@@ -92,5 +92,5 @@ def _class_digest(model_class: type) -> list[str]:
     return [model_class.__qualname__, repr(constants), _digest(code)]
 
 
-def _digest(content: bytes) -> str:
+def _digest(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()

@@ -2,9 +2,9 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from recbole.config import Config
 from recbole.data.dataset import Dataset
@@ -14,6 +14,7 @@ from recbole.utils.argument_list import dataset_arguments
 from recbole_pane.experiments.job_settings import JobSettings
 from recbole_pane.models.registry import Model
 from recbole_pane.settings.config import ConfigFiles, file_settings
+from recbole_pane.settings.schema import Settings
 from recbole_pane.training.config import build_config, usable_settings
 from recbole_pane.training.session import Loaders, build_trainer, load_dataset, make_loaders, split
 
@@ -21,21 +22,12 @@ from recbole_pane.training.session import Loaders, build_trainer, load_dataset, 
 PROTOCOL_SETTINGS = {
     *dataset_arguments,
     *("signed", "like_threshold", "dislike_threshold", "seen_rating", "mask_valid", "refit"),
-    *(
-        "test_threshold",
-        "split_seed",
-        "folds",
-        "fold",
-        "eval_args",
-        "metrics",
-        "topk",
-        "valid_metric",
-    ),
-    *("repeatable", "data_path", "dataset", "seed", "model"),
+    *("test_threshold", "split_seed", "folds", "fold", "eval_args", "repeatable"),
+    *("metrics", "topk", "valid_metric", "data_path", "dataset", "seed", "model"),
 }
 
 
-class Controls(NamedTuple):
+class Controls(Settings):
     """What a comparison can do to any model, to show what PANE-GNN itself adds."""
 
     all_ratings: bool = False  # it trains on every rating as a like
@@ -43,19 +35,16 @@ class Controls(NamedTuple):
 
     @property
     def in_force(self) -> dict[str, bool]:
-        return {name: True for name, is_on in self._asdict().items() if is_on}
-
-
-NO_CONTROLS = Controls()
+        return {name: True for name, is_on in self if is_on}
 
 
 @dataclass(frozen=True)
 class Job:
     model: Model
     dataset: str
-    shared: dict[str, Any]  # from config files, which may also hold other models' settings
+    shared: dict[str, Any]  # may also hold other models' settings
     settings: dict[str, Any]
-    controls: Controls = NO_CONTROLS
+    controls: Controls = field(default_factory=Controls)
 
     def with_settings(self, settings: Mapping[str, Any]) -> "Job":
         return replace(self, settings={**self.settings, **settings})
@@ -65,6 +54,11 @@ class Job:
         shared = {name: value for name, value in self.shared.items() if name in self.usable}
         return build_config(self.model, self.dataset, None, shared | self.settings | quiet)
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """All that the user has set."""
+        return self.shared | self.settings
+
     @cached_property
     def effective(self) -> JobSettings:
         """With every default in its place."""
@@ -73,7 +67,7 @@ class Job:
     @cached_property
     def usable(self) -> frozenset[str]:
         """The settings that would have an effect."""
-        return usable_settings(self.model, self.shared | self.settings)
+        return usable_settings(self.model, self.given)
 
     def split(self) -> list[Dataset]:
         """The three parts, cut loose from the config, which names this machine's device."""

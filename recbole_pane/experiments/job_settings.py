@@ -47,5 +47,10 @@ class JobSettings(EvaluationSettings):
         return self.use_gpu and self.gpu_id not in ("", "None")
 
     @property
+    def valid_sign(self) -> int:
+        """Times a validation score, it gives a number of which more is better."""
+        return 1 if self.valid_metric_bigger else -1
+
+    @property
     def usual_k(self) -> int:
         return usual_k(self.topk)

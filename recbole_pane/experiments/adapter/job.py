@@ -35,7 +35,7 @@ class AdaptedJob(Job):
     @cached_property
     def _protocol(self) -> Job:
         # Pop has no settings of its own, so its config is the protocol's alone.
-        return Job("Pop", self.dataset, self.shared | self.settings, {}, self.controls)
+        return Job("Pop", self.dataset, self.given, {}, self.controls)
 
     @cached_property
     def _own(self) -> Job:
@@ -55,7 +55,7 @@ class AdaptedJob(Job):
         # A context model learns from labels, and here those are likes against drawn items.
         negatives = {"train_neg_sample_args": {"distribution": "uniform"}}
         defaults = negatives if model.type == ModelType.CONTEXT else {}
-        return Job(model, self.dataset, defaults | self.shared | self.settings | fixed, {})
+        return Job(model, self.dataset, defaults | self.given | fixed, {})
 
     @cached_property
     def usable(self) -> frozenset[str]:

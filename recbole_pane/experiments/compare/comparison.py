@@ -1,9 +1,7 @@
 """Several models on the same splits, seeds and candidates."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,8 +9,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from recbole_pane.errors import PaneError
-from recbole_pane.experiments.adapter.job import AdaptedJob
-from recbole_pane.experiments.compare.entrants import Entrant, Models, Vary, read_entrants
+from recbole_pane.experiments.compare.entrants import Models, Vary, read_entrants
 from recbole_pane.experiments.compare.report import (
     FILES,
     write_combined_table,
@@ -20,11 +17,10 @@ from recbole_pane.experiments.compare.report import (
     write_report,
 )
 from recbole_pane.experiments.compare.study import FOLD_MARK, Study
+from recbole_pane.experiments.options import CompareOptions
 from recbole_pane.experiments.tune.cluster import cluster_for
-from recbole_pane.experiments.tune.share import Share
-from recbole_pane.experiments.tune.sweep import check_cluster, check_count
 from recbole_pane.output.files import PathLike
-from recbole_pane.settings.checks import check_path, check_switch
+from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings
 from recbole_pane.system.host import host_preserved
 from recbole_pane.training.outputs import check_outputs
@@ -87,14 +83,8 @@ def compare(
         The table of runs, its summary, and the failures.
     """
     check_path("output", output)
-    check_switch("ray", ray)
-    check_cluster(ray_address, parallel)
-    check_count("seeds", seeds)
-    check_count("folds", folds)
-    if trials is not None:
-        check_count("trials", trials)
-    vary = _checked_vary(vary)
-    keep = _checked_keep(keep)
+    keep = list(keep) if isinstance(keep, list | tuple) else [keep]  # type: ignore[list-item]
+    options = CompareOptions.read(locals())
     settings = merged_settings(config_dict, settings)
     folder = Path(output)
     places = _report_folders(folder, dataset)
@@ -102,24 +92,18 @@ def compare(
     studies = []
     for name, place in places.items():
         entrants = read_entrants(models, name.replace(FOLD_MARK, "1"), config_files, settings, vary)
-        _check_can_keep(keep, entrants)
-        study = Study(name, entrants, seeds, folds, trials)
+        studies.append(Study(name, entrants, options))
         for each in (folder, place):
             check_outputs(each, FILES, entrants[0].job.config(), *file_list(config_files))
-        studies.append(study)
 
+    outcomes = []
     reports = []
-    with ExitStack() as stack:
-
-        @cache
-        def cluster() -> Share:
-            job = studies[0].entrants[0].job
-            return stack.enter_context(cluster_for(job, ray_address, parallel))
-
+    with cluster_for(studies[0].entrants[0].job, options) as cluster:
         for study in studies:
-            outcome = study.run(folder, keep, cluster, on_ray=bool(ray or ray_address))
-            reports.append(write_report(places[study.dataset], outcome, "lists" in keep))
-    write_combined_table(folder, reports)
+            outcome = study.run(folder, cluster)
+            outcomes.append(outcome)
+            reports.append(write_report(places[study.dataset], outcome, "lists" in options.keep))
+    write_combined_table(folder, outcomes)
     report = reports[0] if len(reports) == 1 else write_overview(folder, reports)
     return Comparison(report.results, report.failures, report.summary)
 
@@ -132,35 +116,3 @@ def _report_folders(folder: Path, dataset: str | Sequence[str]) -> dict[str, Pat
     if len(names) == 1:
         return {str(names[0]): folder}
     return {name: folder / quote(name, safe="{}") for name in map(str, names)}
-
-
-def _checked_vary(vary: Vary | None) -> Vary:
-    if vary is None:
-        return {}
-    if isinstance(vary, Mapping) and all(
-        isinstance(values, list | tuple | range) and len(values) for values in vary.values()
-    ):
-        return vary
-    raise PaneError("--vary must give each setting a list of values.")
-
-
-def _checked_keep(keep: object) -> list[str]:
-    names = list(keep) if isinstance(keep, list | tuple) else [keep]
-    if not all(name in ("lists", "models") for name in names):
-        raise PaneError(f"--keep is {keep!r:.100}, but must name lists, models or both.")
-    return list(map(str, names))
-
-
-def _check_can_keep(keep: list[str], entrants: list[Entrant]) -> None:
-    for entrant in entrants:
-        job = entrant.job
-        if "models" in keep and (isinstance(job, AdaptedJob) or job.controls.bias_filter):
-            raise PaneError(
-                f"No model file would rank as {entrant.label} does here. Give --keep=lists."
-            )
-        has_lists = job.effective.has_our_protocol and job.effective.ranks_items
-        if "lists" in keep and not has_lists:
-            raise PaneError(
-                "Lists are kept only where a general recommender that ranks is among the models. "
-                "Add one, such as Pop, or give --keep=models."
-            )

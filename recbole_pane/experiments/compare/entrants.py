@@ -12,7 +12,7 @@ from recbole_pane.experiments.adapter.job import AdaptedJob
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Controls, Job
 from recbole_pane.experiments.job_settings import JobSettings
 from recbole_pane.models.registry import Model, model_class
-from recbole_pane.settings.checks import check_names, check_switch
+from recbole_pane.settings.checks import check_names
 from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.settings.parsing import parse_value
 from recbole_pane.training.accepted_settings import check_own_settings
@@ -49,48 +49,34 @@ def read_entrants(
     dataset: str,
     config_files: ConfigFiles,
     settings: Mapping[str, Any],
-    vary: Vary,
+    vary: Vary | None,
 ) -> list[Entrant]:
     """The entrants on one data set. A shared setting goes to the models that have it.
 
     The arguments are those of `compare`.
     """
-    from_files = file_settings(config_files)
-    settings = parse_values(dict(settings))
+    vary = _checked_vary({} if vary is None else vary)
+    given = file_settings(config_files) | parse_values(dict(settings))
     entries = _entries(models)
-    controls = [_take_controls(own) for _, own in entries]
-    chosen = [own.pop("model") for _, own in entries]
-    kinds = [_kind(model) for model in chosen]
-    given = from_files | settings
+    kinds = {_kind(own["model"]) for _, own in entries}
     # Labelled pairs are a test that every kind of model meets in RecBole's own way.
-    is_mixed = len(set(kinds)) > 1 and "labeled" not in str(given.get("eval_args"))
+    is_mixed = len(kinds) > 1 and "labeled" not in str(given.get("eval_args"))
     if is_mixed and ModelType.SEQUENTIAL in kinds:
-        settings |= _split_for_sequences(dataset, given)
-    bare = []
-    for model, kind, (_, own) in zip(chosen, kinds, entries, strict=True):
-        job_class = AdaptedJob if is_mixed and kind != ModelType.GENERAL else Job
-        bare.append(job_class(model, dataset, from_files | settings, own))
-    usable_by_any = frozenset().union(*(job.usable for job in bare))
-    check_names("This comparison", [*from_files, *settings, *vary], usable_by_any)
+        given |= _split_for_sequences(dataset, given)
+    jobs = [(label, _job(label, own, dataset, given, is_mixed)) for label, own in entries]
+    usable = [job.usable for _, job in jobs]
+    check_names("This comparison", [*given, *vary], frozenset.union(*usable))
 
-    for_some = {
-        name: value
-        for name, value in {**from_files, **settings}.items()
-        # A size goes to every model that has one, so it favours none.
-        if name != "embedding_size" and not all(name in job.usable for job in bare)
-    }
+    # A size goes to every model that has one, so it favours none.
+    fair = frozenset.intersection(*usable) | {"embedding_size"}
     entrants = []
-    for (label, own), job, control in zip(entries, bare, controls, strict=True):
-        _check_not_protocol(label, own)
-        shared = {name: value for name, value in settings.items() if name in job.usable}
-        partly_shared = {name: value for name, value in for_some.items() if name in job.usable}
-        controlled = replace(job, shared=from_files, settings=shared | own, controls=control)
-        _check_controls(label, controlled)
-        if own:
-            check_own_settings(controlled.config(), own)
-        entrant = Entrant(label, controlled, partly_shared | own)
+    for label, job in jobs:
+        _check_controls(label, job)
+        if job.settings:
+            check_own_settings(job.config(), job.settings)
+        favours = {name: value for name, value in given.items() if name in job.usable - fair}
+        entrant = Entrant(label, job, favours | job.settings)
         entrants += _varied(entrant, vary) or [entrant]
-    _check_vary(vary, entrants)
     labels = {entrant.label for entrant in entrants}
     if len(labels) < len(entrants):
         raise PaneError(
@@ -140,11 +126,14 @@ def _entry(model: str | type) -> tuple[str, dict[str, Any]]:
     return match["label"] or model, own
 
 
-def _take_controls(own: dict[str, Any]) -> Controls:
-    switches = {name: own.pop(name) for name in Controls._fields if name in own}
-    for name, value in switches.items():
-        check_switch(name, value)
-    return Controls(**switches)
+def _job(
+    label: str, own: dict[str, Any], dataset: str, shared: dict[str, Any], is_mixed: bool
+) -> Job:
+    not_settings = {"model", *Controls.model_fields}
+    settings = {name: value for name, value in own.items() if name not in not_settings}
+    _check_not_protocol(label, settings)
+    job_class = AdaptedJob if is_mixed and _kind(own["model"]) != ModelType.GENERAL else Job
+    return job_class(own["model"], dataset, shared, settings, Controls.read(own))
 
 
 def _check_controls(label: str, job: Job) -> None:
@@ -178,12 +167,13 @@ def _varied(entrant: Entrant, vary: Vary) -> list[Entrant]:
     ]
 
 
-def _check_vary(vary: Vary, entrants: list[Entrant]) -> None:
+def _checked_vary(vary: Vary) -> Vary:
+    if not isinstance(vary, Mapping) or not all(
+        isinstance(values, list | tuple | range) and values for values in vary.values()
+    ):
+        raise PaneError("--vary must give each setting a list of values.")
     _check_not_protocol("--vary", vary)
-    varied = {entrant.point.setting for entrant in entrants if entrant.point}
-    for name in vary:
-        if name not in varied:
-            raise PaneError(f"--vary names {name}, which is a setting of none of these models.")
+    return vary
 
 
 def _check_comparable(settings: Mapping[str, JobSettings]) -> None:

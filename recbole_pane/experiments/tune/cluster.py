@@ -6,8 +6,9 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from types import ModuleType
 from unittest import mock
 
@@ -15,6 +16,7 @@ import torch
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
+from recbole_pane.experiments.options import RayOptions
 from recbole_pane.experiments.tune.share import Share, plan_share
 from recbole_pane.system.machine import supported_gpus, usable_cpus
 
@@ -29,14 +31,19 @@ _ENVIRONMENT = {
 _LONGEST_TEMPORARY_ROOT = 24
 
 
-def cluster_for(
-    job: Job, address: str | None, parallel: int | None
-) -> AbstractContextManager[Share]:
-    """`ray_cluster(address, parallel)` on the GPUs that `job` names, or else on all of them."""
+# Brings Ray up when it is first called, and gives one run's share of it.
+Cluster = Callable[[], Share]
+
+
+@contextmanager
+def cluster_for(job: Job, options: RayOptions) -> Iterator[Cluster]:
+    """Ray, if the block has work for it, on the GPUs that `job` names or else on all of them."""
     gpu_ids = None
-    if "gpu_id" in job.shared | job.settings:
+    if "gpu_id" in job.given:
         gpu_ids = [each.strip() for each in job.effective.gpu_id.split(",")]
-    return ray_cluster(address, parallel, job.effective.wants_gpu, gpu_ids)
+    cluster = ray_cluster(options.ray_address, options.parallel, job.effective.wants_gpu, gpu_ids)
+    with ExitStack() as stack:
+        yield cache(lambda: stack.enter_context(cluster))
 
 
 @contextmanager
@@ -52,8 +59,6 @@ def ray_cluster(
         gpu_ids: The GPUs of a private cluster, as PyTorch numbers them; by default all that it
             supports.
     """
-    if parallel is not None and parallel < 1:
-        raise PaneError(f"--parallel is {parallel}, but must be at least 1.")
     # Without this, Ray swaps the loopback address for the outward one, on Linux too.
     local = {} if address else {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     with mock.patch.dict(os.environ, _ENVIRONMENT | local), ExitStack() as stack:
@@ -68,13 +73,10 @@ def ray_cluster(
             else:
                 devices = _devices(gpu_ids) if use_gpu else []
                 stack.enter_context(_kept_private(ray))
-                _start_private(ray, folder, max(parallel or 1, _local_cpus()), devices)
+                n_cpus = min(torch.get_num_threads(), usable_cpus())
+                _start_private(ray, folder, max(parallel or 1, n_cpus), devices)
         resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         yield plan_share(resources, parallel, use_gpu)
-
-
-def _local_cpus() -> int:
-    return min(torch.get_num_threads(), usable_cpus())
 
 
 def _devices(gpu_ids: Sequence[str] | None) -> list[str]:

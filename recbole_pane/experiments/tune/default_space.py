@@ -18,16 +18,15 @@ _WITHOUT_LEARNING_RATE = (ModelType.TRADITIONAL, ModelType.DECISIONTREE)
 def default_space(job: Job) -> Space:
     """The space of the `job`'s model, less what the user has fixed. It may be empty."""
     model_class = job.config().model_class
-    fixed = job.shared | job.settings
     own = getattr(model_class, "search_space", None)
     if own is not None:
         if not isinstance(own, Mapping):
             raise PaneError(f"{job.effective.model}.search_space must be a dict of settings.")
-        return {name: each for name, each in read_space(own).items() if name not in fixed}
+        return {name: each for name, each in read_space(own).items() if name not in job.given}
     return {
         name: dimension
         for name, dimension in _shipped_space(model_class, job.effective).items()
-        if name not in fixed and _has_effect(job, name, dimension)
+        if name not in job.given and _has_effect(job, name, dimension)
     }
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import optuna
 from optuna import distributions
+from optuna.trial import create_trial
 
+from recbole_pane.experiments.options import Search
 from recbole_pane.experiments.tune.trials import Trial
 from recbole_pane.settings.space import Dimension, Space, grid
 
@@ -14,10 +17,11 @@ _RANDOM_STARTS = 5
 _TRIES_FOR_A_NEW_POINT = 30
 
 
+@dataclass(frozen=True)
 class Proposer:
     """The defaults first; then a grid, random points, or Optuna's TPE.
 
-    Args:
+    Attributes:
         space: The settings to search.
         defaults: Their values in the first trial.
         search: "bayes", "random" or "grid".
@@ -25,50 +29,44 @@ class Proposer:
         bigger: Whether a higher score is better.
     """
 
-    def __init__(
-        self, space: Space, defaults: dict[str, Any], search: str, seed: int, bigger: bool
-    ) -> None:
-        self._space = space
-        self._defaults = defaults
-        self._search = search
-        self._seed = seed
-        self._direction: Literal["maximize", "minimize"] = "maximize" if bigger else "minimize"
-        self._distributions = {name: _distribution(dimension) for name, dimension in space.items()}
+    space: Space
+    defaults: dict[str, Any]
+    search: Search
+    seed: int
+    bigger: bool
 
     def next(self, trials: list[Trial]) -> dict[str, Any] | None:
         """Settings that no trial has had, or None if there are none left."""
         tried = [trial.settings for trial in trials]
         if not tried:
-            return self._defaults
-        points = grid(self._space) if self._search == "grid" else self._sampled(trials)
+            return self.defaults
+        points = grid(self.space) if self.search == "grid" else self._sampled(trials)
         with _quiet_optuna():
             return next((point for point in points if point not in tried), None)
 
     def _sampled(self, trials: list[Trial]) -> Iterator[dict[str, Any]]:
         # A new study for each proposal has no state but the trials, so resuming needs no more.
-        seed = (self._seed + len(trials)) % 2**32
+        seed = (self.seed + len(trials)) % 2**32
         tpe = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_STARTS, seed=seed)
         random = optuna.samplers.RandomSampler(seed)
         study = optuna.create_study(
-            direction=self._direction, sampler=tpe if self._search == "bayes" else random
+            direction="maximize" if self.bigger else "minimize",
+            sampler=tpe if self.search == "bayes" else random,
         )
+        ranges = {name: _distribution(dimension) for name, dimension in self.space.items()}
         for trial in trials:
             point = self._point(trial.settings)
             if trial.score is not None and point:
-                study.add_trial(
-                    optuna.trial.create_trial(
-                        params=point, distributions=self._distributions, value=trial.score
-                    )
-                )
+                study.add_trial(create_trial(params=point, distributions=ranges, value=trial.score))
         for _ in range(_TRIES_FOR_A_NEW_POINT):
-            drawn = study.ask(self._distributions).params
-            yield {name: _value(dimension, drawn[name]) for name, dimension in self._space.items()}
+            drawn = study.ask(ranges).params
+            yield {name: _value(dimension, drawn[name]) for name, dimension in self.space.items()}
             study.sampler = random
 
     def _point(self, settings: dict[str, Any]) -> dict[str, Any] | None:
         """The settings in Optuna's terms; None for defaults that lie outside the space."""
         point = {}
-        for name, dimension in self._space.items():
+        for name, dimension in self.space.items():
             value = settings[name]
             if not dimension.contains(name, value):
                 return None

@@ -34,6 +34,7 @@ _VALIDATIONS_BEFORE_STOPPING = 3
 def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads: int) -> None:
     """Reports the best validation score so far, higher being better, at each validation."""
     torch.set_num_threads(threads)
+    sign = job.effective.valid_sign
     start = time.perf_counter()
     latest = {"gain": -torch.inf, "epochs": 0}
 
@@ -43,7 +44,6 @@ def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads:
 
     try:
         trainer, loaders = job.with_settings(proposal["trial"].settings).trainer(parts)
-        sign = 1 if job.effective.valid_metric_bigger else -1
 
         def on_validation(epoch: int, score: float) -> None:
             report(gain=max(latest["gain"], sign * score), epochs=epoch + 1)
@@ -60,19 +60,26 @@ def run_trial(proposal: dict[str, Any], job: Job, parts: list[Dataset], threads:
 class _Asha(ASHAScheduler):
     """The defaults always run to the end, since every other trial is judged against them."""
 
+    def __init__(self, earlier: list[Trial], sign: int) -> None:
+        """The trials of an `earlier` call count in the rungs, with their scores times `sign`."""
+        super().__init__(
+            metric="gain",
+            mode="max",
+            max_t=10**6,
+            grace_period=_VALIDATIONS_BEFORE_STOPPING,
+            reduction_factor=3,
+        )
+        controller: Any = None
+        for trial in earlier:
+            stand_in: Any = SimpleNamespace(trial_id=trial.number, config={"trial": trial})
+            self.on_trial_add(controller, stand_in)
+            for number, score in enumerate(trial.scores, 1):
+                result = {"training_iteration": number, "gain": sign * score}
+                self.on_trial_result(controller, stand_in, result)
+
     def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
         decision = super().on_trial_result(controller, trial, result)
         return TrialScheduler.CONTINUE if trial.config["trial"].number == 0 else decision
-
-    def recall(self, trial: Trial, sign: int) -> None:
-        """Count a trial of an earlier call in the rungs."""
-        controller: Any = None
-        stand_in: Any = SimpleNamespace(trial_id=f"earlier-{trial.number}", config={"trial": trial})
-        self.on_trial_add(controller, stand_in)
-        for number, score in enumerate(trial.scores, 1):
-            self.on_trial_result(
-                controller, stand_in, {"training_iteration": number, "gain": sign * score}
-            )
 
 
 class _LoggedSearcher(Searcher):
@@ -121,7 +128,7 @@ class _LoggedSearcher(Searcher):
             trial.error = "Its worker died, perhaps for lack of memory."
         del self._running[trial_id]
         self._log.save()
-        if best := best_trial(self._log.trials, self._sign > 0):
+        if best := best_trial(self._log.trials, self._sign):
             self._bar.set_postfix(best=best.score)
         self._bar.update()
 
@@ -135,10 +142,8 @@ def run_sweep(
     log: TrialLog,
     proposer: Proposer,
     share: Share,
-    *,
     n_trials: int,
     seconds: float | None,
-    stops_early: bool,
 ) -> None:
     """Run trials until `n_trials` have ended.
 
@@ -150,18 +155,17 @@ def run_sweep(
         share: What a trial holds of the cluster.
         n_trials: How many there are to be in all.
         seconds: The time budget.
-        stops_early: Whether ASHA may stop a trial that lags.
     """
     settings = job.effective
     ended = [trial for trial in log.trials if trial.status != UNFINISHED]
-    sign = 1 if settings.valid_metric_bigger else -1
+    sign = settings.valid_sign
     bar = progress_bar(
         None, f"Tune {settings.model}", settings.show_progress, total=n_trials, initial=len(ended)
     )
     with tempfile.TemporaryDirectory() as scratch, for_workers(job) as sent, bar:
         search = tune.TuneConfig(
             search_alg=_LoggedSearcher(log, proposer, sign, bar),
-            scheduler=_asha(ended, sign) if stops_early else FIFOScheduler(),
+            scheduler=FIFOScheduler() if proposer.search == "grid" else _Asha(ended, sign),
             num_samples=n_trials - len(ended),
             max_concurrent_trials=share.parallel,
             time_budget_s=seconds,
@@ -173,16 +177,3 @@ def run_sweep(
         run_config = tune.RunConfig("sweep", scratch, verbose=0)
         tune.Tuner(sized, tune_config=search, run_config=run_config).fit()
     log.save()
-
-
-def _asha(ended: list[Trial], sign: int) -> _Asha:
-    asha = _Asha(
-        metric="gain",
-        mode="max",
-        max_t=10**6,
-        grace_period=_VALIDATIONS_BEFORE_STOPPING,
-        reduction_factor=3,
-    )
-    for trial in ended:
-        asha.recall(trial, sign)
-    return asha

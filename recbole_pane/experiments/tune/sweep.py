@@ -1,39 +1,22 @@
 """A search of one model's settings, on training and validation rows alone."""
 
 import math
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal, get_args
 
 from recbole.data.dataset import Dataset
 
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.identity import data_identity, job_identity
 from recbole_pane.experiments.job import PROTOCOL_SETTINGS, Job, without_test
+from recbole_pane.experiments.options import TuneOptions
+from recbole_pane.experiments.tune.cluster import Cluster
 from recbole_pane.experiments.tune.proposals import Proposer
-from recbole_pane.experiments.tune.share import Share
 from recbole_pane.experiments.tune.sweep_report import write_sweep_report
 from recbole_pane.experiments.tune.trials import UNFINISHED, Trial, TrialLog, best_trial
 from recbole_pane.settings.checks import check_names
 from recbole_pane.settings.space import Space
 
-Search = Literal["bayes", "random", "grid"]
-DEFAULT_TRIALS = 20
-
-
-def check_cluster(ray_address: object, parallel: object) -> None:
-    """Refuse a `ray_address` or a `parallel` of the wrong kind."""
-    if not isinstance(ray_address, str | None):
-        raise PaneError(f"--ray_address is {ray_address!r:.100}, but must be HOST:PORT or auto.")
-    if parallel is not None:
-        check_count("parallel", parallel)
-
-
-def check_count(name: str, count: object) -> None:
-    """Refuse a `count`, given for the option `name`, that is not a whole number above 0."""
-    if not isinstance(count, int) or count < 1:
-        raise PaneError(f"--{name} is {count!r}, but must be a whole number of at least 1.")
+_DEFAULT_TRIALS = 20
 
 
 class Sweep:
@@ -42,24 +25,19 @@ class Sweep:
     Args:
         job: The model, its data and its fixed settings.
         space: The settings to search.
-        search: How the next trial is chosen.
-        trials: How many to run; by default 20, or the whole grid.
+        options: How it is searched, and for how long.
     """
 
-    def __init__(self, job: Job, space: Space, search: Search, trials: int | None) -> None:
-        if search not in get_args(Search):
-            raise PaneError(f"--search is {search!r}, but must be bayes, random or grid.")
-        if trials is not None:
-            check_count("trials", trials)
+    def __init__(self, job: Job, space: Space, options: TuneOptions) -> None:
         self.space = space
         self.settings = job.effective
         self.job = job.with_settings({"refit": False}) if self.settings.refit else job
         self._check_space()
-        self._search = search
-        self._n_trials = trials or DEFAULT_TRIALS
-        if search == "grid":
+        self._options = options
+        self._n_trials = options.trials or _DEFAULT_TRIALS
+        if options.search == "grid":
             size = math.prod(len(dimension.steps(name)) for name, dimension in space.items())
-            self._n_trials = trials or size + 1
+            self._n_trials = options.trials or size + 1
 
     def _check_space(self) -> None:
         model = self.settings.model
@@ -76,55 +54,35 @@ class Sweep:
 
     def identity(self, parts: list[Dataset]) -> str:
         """Changes with anything that would change a trial on `parts`."""
-        return job_identity(self.job, data_identity(parts[:2]), self.space, self._search)
+        return job_identity(self.job, data_identity(parts[:2]), self.space, self._options.search)
 
-    def run(
-        self,
-        parts: list[Dataset],
-        folder: Path,
-        cluster: Callable[[], AbstractContextManager[Share]],
-        seconds: float | None = None,
-    ) -> list[Trial]:
+    def run(self, parts: list[Dataset], folder: Path, cluster: Cluster) -> list[Trial]:
         """Run the trials that `folder` lacks, and return all of them. The first is the defaults.
 
         Args:
             parts: The split. Its test part stays here.
             folder: Where the trials are recorded.
-            cluster: Brings Ray up. It is called only if there is a trial to run.
-            seconds: The time budget.
+            cluster: It is called only if there is a trial to run.
         """
         log = TrialLog(folder, self.identity(parts))
         config = self.job.config()
         defaults = {name: config[name] for name in self.space}
-        proposer = Proposer(
-            self.space,
-            defaults,
-            self._search,
-            self.settings.seed,
-            self.settings.valid_metric_bigger,
-        )
+        bigger = self.settings.valid_metric_bigger
+        proposer = Proposer(self.space, defaults, self._options.search, self.settings.seed, bigger)
         n_ended = sum(trial.status != UNFINISHED for trial in log.trials)
         has_more = n_ended < len(log.trials) or proposer.next(log.trials) is not None
         if n_ended < self._n_trials and has_more:
-            with cluster() as share:
-                from recbole_pane.experiments.tune.ray_sweep import run_sweep
+            share = cluster()
+            from recbole_pane.experiments.tune.ray_sweep import run_sweep
 
-                run_sweep(
-                    self.job,
-                    without_test(parts),
-                    log,
-                    proposer,
-                    share,
-                    n_trials=self._n_trials,
-                    seconds=seconds,
-                    stops_early=self._search != "grid",
-                )
+            seconds = self._options.time_budget
+            run_sweep(self.job, without_test(parts), log, proposer, share, self._n_trials, seconds)
         write_sweep_report(folder, log.trials, self.space, self.settings.valid_metric)
         return log.trials
 
     def best(self, trials: list[Trial]) -> Trial:
         """The one of `trials` with the best validation score."""
-        best = best_trial(trials, self.settings.valid_metric_bigger)
+        best = best_trial(trials, self.settings.valid_sign)
         if best is None:
             errors = [trial.error for trial in trials if trial.error]
             reason = errors[0] if errors else "The time budget ran out first."

@@ -31,11 +31,10 @@ class Trial:
         return self.scores[-1] if self.scores and self.status != FAILED else None
 
 
-def best_trial(trials: list[Trial], bigger: bool) -> Trial | None:
-    """The first of `trials` with the best score, which is the highest if `bigger`."""
+def best_trial(trials: list[Trial], sign: int) -> Trial | None:
+    """The first of `trials` with the best score, which is the highest if `sign` is 1."""
     scored = [trial for trial in trials if trial.score is not None]
-    choose = max if bigger else min
-    return choose(scored, key=lambda trial: trial.scores[-1], default=None)
+    return max(scored, key=lambda trial: sign * trial.scores[-1], default=None)
 
 
 class TrialLog:

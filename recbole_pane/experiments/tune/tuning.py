@@ -2,25 +2,24 @@
 
 import json
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 import yaml
 from recbole.data.dataset import Dataset
 
-from recbole_pane.errors import PaneError
 from recbole_pane.experiments.identity import data_identity, job_identity
 from recbole_pane.experiments.job import Job, new_job
+from recbole_pane.experiments.options import Search, TuneOptions
 from recbole_pane.experiments.tune.cluster import cluster_for
 from recbole_pane.experiments.tune.default_space import default_space
-from recbole_pane.experiments.tune.sweep import Search, Sweep, check_cluster
+from recbole_pane.experiments.tune.sweep import Sweep
 from recbole_pane.models.registry import Model
 from recbole_pane.output.files import PathLike, write_text
 from recbole_pane.output.results import write_result
 from recbole_pane.settings.checks import check_path
 from recbole_pane.settings.config import ConfigFiles, file_list, merged_settings, plain_settings
-from recbole_pane.settings.space import is_number, read_space
+from recbole_pane.settings.space import read_space
 from recbole_pane.system.host import host_preserved
 from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.outputs import check_outputs
@@ -76,20 +75,18 @@ def tune(
     Returns:
         The best settings, their validation score and the defaults', and their test result.
     """
-    if time_budget is not None and not (is_number(time_budget) and time_budget > 0):
-        raise PaneError(f"--time_budget is {time_budget!r}, but must be a number above 0.")
-    check_cluster(ray_address, parallel)
+    options = TuneOptions.read(locals())
     check_path("output", output)
     folder = Path(output)
     job = new_job(model, dataset, config_files, merged_settings(config_dict, settings))
     check_own_settings(job.config(), job.settings)
     check_outputs(folder, _FILES, job.config(), *file_list(config_files), space)
     searched = default_space(job) if space is None else read_space(space)
-    sweep = Sweep(job, searched, search, trials)
+    sweep = Sweep(job, searched, options)
 
     parts = job.split()
-    cluster = partial(cluster_for, job, ray_address, parallel)
-    tried = sweep.run(parts, folder, cluster, time_budget)
+    with cluster_for(job, options) as cluster:
+        tried = sweep.run(parts, folder, cluster)
     best = sweep.best(tried)
 
     winner = job.with_settings(best.settings)
@@ -112,7 +109,7 @@ def tune(
 
 
 def _write_settings(path: Path, job: Job) -> None:
-    given = (job.shared | job.settings).keys() - _OF_THIS_MACHINE
+    given = job.given.keys() - _OF_THIS_MACHINE
     chosen = {name: value for name, value in plain_settings(job.config()).items() if name in given}
     write_text(path, yaml.safe_dump(chosen, allow_unicode=True))
 

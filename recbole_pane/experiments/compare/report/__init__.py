@@ -8,17 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from recbole_pane.experiments.compare.outcome import Outcome
-from recbole_pane.experiments.compare.report import frames, plots
+from recbole_pane.experiments.compare.report import plots
 from recbole_pane.experiments.compare.report.latex import as_latex, as_one_float
-from recbole_pane.experiments.compare.report.markdown import as_markdown
-from recbole_pane.experiments.compare.report.page import render_page
-from recbole_pane.experiments.compare.report.statistics import summaries_by_group, summarise
-from recbole_pane.experiments.compare.report.tables import (
-    Table,
-    build_tables,
-    combined_table,
-    headline_table,
-)
+from recbole_pane.experiments.compare.report.markup import as_html, as_markdown
+from recbole_pane.experiments.compare.report.tables import Table, build_tables, combined_table
+from recbole_pane.experiments.compare.statistics import COSTS
 from recbole_pane.output.files import atomic_file, write_text
 from recbole_pane.output.text import as_csv
 
@@ -38,36 +32,38 @@ class Report:
     summary: pd.DataFrame
     tables: list[Table]
     failures: dict[str, str]
-    headline: Table | None = None  # of one data set
 
 
 def write_report(folder: Path, outcome: Outcome, with_lists: bool = False) -> Report:
     """Write to `folder` every file about one data set's `outcome`; lists.csv only `with_lists`."""
-    records = outcome.records
-    summary = summarise(records)
-    groups = summaries_by_group(records)
+
+    def with_tuning(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.assign(tuning=frame["model"].map(outcome.tuning))
+
+    results = outcome.results.drop(columns="depends_on_seed").round(dict.fromkeys(COSTS, 2))
+    summary = outcome.summary
+    for name, group in outcome.groups.items():
+        figures = group.drop(columns=["runs", "samples"])
+        summary = summary.merge(figures, "left", ["model", "metric"], suffixes=("", f"_{name}"))
     report = Report(
         title=outcome.dataset,
-        headline=headline_table(outcome, summary),
-        results=frames.with_tuning(frames.results_frame(records), outcome),
-        summary=frames.with_tuning(frames.with_groups(summary, groups), outcome),
-        tables=build_tables(outcome, summary, groups),
+        results=with_tuning(results),
+        summary=with_tuning(summary),
+        tables=build_tables(outcome),
         failures={str(run): reason for run, reason in outcome.failures.items()},
     )
-    users = frames.with_tuning(frames.users_frame(records), outcome)
-    write_text(folder / "users.csv", as_csv(users))
-    if with_lists and records:
-        write_text(folder / "lists.csv", as_csv(frames.lists_frame(records)))
+    write_text(folder / "users.csv", as_csv(with_tuning(outcome.users)))
+    if with_lists and outcome.records:
+        write_text(folder / "lists.csv", as_csv(_lists(outcome)))
     runs = [
         run._asdict() | {"tuning": outcome.tuning[run.model], "settings": outcome.settings[run]}
-        for run in records
+        for run in outcome.records
     ]
     write_text(folder / "settings.json", json.dumps(runs, indent=1) + "\n")
-    sensitivity = frames.sensitivity_frame(outcome)
-    if outcome.points:
-        write_text(folder / "vary.csv", as_csv(sensitivity))
+    if any(outcome.points.values()):
+        write_text(folder / "vary.csv", as_csv(outcome.sensitivity))
 
-    pictures = plots.draw_all(outcome, sensitivity)
+    pictures = plots.draw_all(outcome)
     for name, picture in pictures.items():
         for kind, content in picture.items():
             with atomic_file(folder / f"{name}.{kind}") as file:
@@ -76,12 +72,27 @@ def write_report(folder: Path, outcome: Outcome, with_lists: bool = False) -> Re
     return report
 
 
+def _lists(outcome: Outcome) -> pd.DataFrame:
+    """A row for each place of each test user's list, in each run."""
+    by_run = []
+    for run, record in outcome.records.items():
+        items = record["lists"]["items"].numpy()
+        users, places = items.nonzero()
+        columns = {
+            "user_id": record["users"].take(users).to_pandas(),
+            "rank": places + 1,
+            "item_id": record["lists"]["ids"].take(items[users, places]).to_pandas(),
+        }
+        by_run.append(pd.DataFrame(run._asdict() | columns))
+    return pd.concat(by_run)
+
+
 def write_overview(folder: Path, reports: list[Report]) -> Report:
     """Write to `folder` the test results of all the data sets' `reports`, one after another."""
     overview = Report(
         title=", ".join(report.title for report in reports),
-        results=frames.stacked({report.title: report.results for report in reports}),
-        summary=frames.stacked({report.title: report.summary for report in reports}),
+        results=_stacked({report.title: report.results for report in reports}),
+        summary=_stacked({report.title: report.summary for report in reports}),
         tables=[
             replace(table, title=f"{table.title} on {report.title}")
             for report in reports
@@ -98,12 +109,15 @@ def write_overview(folder: Path, reports: list[Report]) -> Report:
     return overview
 
 
-def write_combined_table(folder: Path, reports: list[Report]) -> None:
-    """Write combined.tex: models by the `reports`' data sets, labelled after `folder`."""
-    headlines = [report.headline for report in reports if report.headline]
-    groups = [(table.title, len(table.header[1:])) for table in headlines]
+def _stacked(by_dataset: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    whole = pd.concat(by_dataset, names=["dataset"]).reset_index(level="dataset")
+    return whole.reset_index(drop=True)
+
+
+def write_combined_table(folder: Path, outcomes: list[Outcome]) -> None:
+    """Write combined.tex: models by the `outcomes`' data sets, labelled after `folder`."""
     label = "tab:" + re.sub(r"[^A-Za-z0-9]+", "-", folder.absolute().name)
-    write_text(folder / "combined.tex", as_one_float(combined_table(headlines), groups, label))
+    write_text(folder / "combined.tex", as_one_float(*combined_table(outcomes), label))
 
 
 def _write_common(folder: Path, report: Report, pictures: dict[str, bytes]) -> None:
@@ -111,5 +125,5 @@ def _write_common(folder: Path, report: Report, pictures: dict[str, bytes]) -> N
     write_text(folder / "table.csv", as_csv(report.summary))
     write_text(folder / "table.md", as_markdown(report.tables))
     write_text(folder / "table.tex", as_latex(report.tables))
-    page = render_page(report.title, report.tables, report.failures, pictures)
+    page = as_html(report.title, report.tables, report.failures, pictures)
     write_text(folder / "report.html", page)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from recbole_pane.experiments.compare.outcome import Outcome, Record, Records
+from recbole_pane.experiments.compare.outcome import Outcome, Record
 from recbole_pane.output.figures import DISLIKE_COLOUR, LIKE_COLOUR, figure, log_scale, rendered
 from recbole_pane.output.text import for_terminal
 from recbole_pane.settings.space import axis_labels, is_number
@@ -25,11 +25,13 @@ _PANELS_A_ROW = 4
 _LOGARITHMIC_RATIO = 30
 
 
-def draw_all(outcome: Outcome, sensitivity: pd.DataFrame) -> dict[str, Picture]:
-    """The plots that the `outcome` and its `sensitivity_frame` have data for, by name."""
+def draw_all(outcome: Outcome) -> dict[str, Picture]:
+    """The plots that the `outcome` has data for, by name."""
     if not outcome.records:
         return {}
-    models = _by_model(outcome.records)
+    models: dict[str, list[Record]] = {}
+    for run, record in outcome.records.items():
+        models.setdefault(run.model, []).append(record)
     k = outcome.shared.usual_k
     valid_metric = outcome.shared.valid_metric
     metrics = [valid_metric.lower(), f"ndcg@{k}", f"dislike@{k}"]
@@ -37,16 +39,9 @@ def draw_all(outcome: Outcome, sensitivity: pd.DataFrame) -> dict[str, Picture]:
         _learning_curves(models, valid_metric),
         _accuracy_against_dislikes(models, k),
         _disinterest_scores(models),
-        _sensitivity(sensitivity, metrics),
+        _sensitivity(outcome.sensitivity, metrics),
     ]
     return {name: picture for name, picture in zip(NAMES, pictures, strict=True) if picture}
-
-
-def _by_model(records: Records) -> dict[str, list[Record]]:
-    runs: dict[str, list[Record]] = {}
-    for run, record in records.items():
-        runs.setdefault(run.model, []).append(record)
-    return runs
 
 
 def _shown(label: str) -> str:

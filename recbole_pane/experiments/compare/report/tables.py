@@ -1,19 +1,14 @@
 """The tables that people read."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
+from recbole.evaluator.register import smaller_metrics
 
 from recbole_pane.experiments.compare.outcome import Outcome
-from recbole_pane.experiments.compare.report.frames import results_frame
-from recbole_pane.experiments.compare.report.significance import LEVEL
-from recbole_pane.experiments.compare.report.statistics import (
-    COSTS,
-    by_activity,
-    is_smaller_better,
-)
+from recbole_pane.experiments.compare.significance import LEVEL
+from recbole_pane.experiments.compare.statistics import COSTS, by_activity
 
 # Among fewer users than this, the best mean says too little to be made bold.
 _FEWEST_USERS = 30
@@ -62,69 +57,63 @@ class Table:
     is_main: bool = False  # whether it is repeated in the overview of several data sets
 
 
-def build_tables(
-    outcome: Outcome, summary: pd.DataFrame, groups: Mapping[str, pd.DataFrame]
-) -> list[Table]:
-    """The tables of an `outcome`, from its `summary` and those of its `groups` of users."""
-    if summary.empty:
+def build_tables(outcome: Outcome) -> list[Table]:
+    """Those that the `outcome` has rows for."""
+    if not outcome.records:
         return []
     places = outcome.shared.metric_decimal_place
-    is_cost = summary["metric"].isin(COSTS)
-    titled = {"Test results": (summary[~is_cost], "")}
-    titled |= {
-        f"{name.capitalize()} users": (each, _GROUP_NOTES[name]) for name, each in groups.items()
-    }
-    tables = []
-    for title, (figures, about) in titled.items():
-        note = f"{about} {_count_of_users(figures)} {_MEANS_NOTE}".lstrip()
-        table = _means(figures, places, title, note, _capped(outcome))
-        tables.append(replace(table, is_main=True))
+    is_cost = outcome.summary["metric"].isin(COSTS)
+    results = outcome.summary[~is_cost]
+    tables = [_results(outcome, "Test results", results)]
+    for name, group in outcome.groups.items():
+        tables.append(_results(outcome, f"{name.capitalize()} users", group, _GROUP_NOTES[name]))
     tables += [
-        _tests(summary[~is_cost], places),
+        _tests(results, places),
         _training(outcome),
-        _means(summary[is_cost], 2, "Time and memory", _COSTS_NOTE),
+        Table("Time and memory", _COSTS_NOTE, *_means(outcome.summary[is_cost], 2)),
         _activity(outcome, places),
     ]
-    return [
-        replace(table, note=f"{table.note} {outcome.protocol} {outcome.note}")
-        for table in tables
-        if table.rows
-    ]
+    return [replace(table, note=f"{table.note} {outcome.note}") for table in tables if table.rows]
 
 
-def headline_table(outcome: Outcome, summary: pd.DataFrame) -> Table:
-    """The few means that stand for the `outcome`'s data set in the table of all data sets."""
+def _results(outcome: Outcome, title: str, summary: pd.DataFrame, about: str = "") -> Table:
+    header, rows = _means(summary, outcome.shared.metric_decimal_place)
+    marked = [[Cell(name.text + _cap_mark(outcome, name.text)), *cells] for name, *cells in rows]
+    note = f"{about} {_count_of_users(summary)} {_MEANS_NOTE}".lstrip()
+    return Table(title, note, header, marked, is_main=True)
+
+
+def combined_table(outcomes: list[Outcome]) -> tuple[Table, list[tuple[str, int]]]:
+    """Models by data sets, with a few means for each; and each data set's number of columns."""
+    rows = {run.model: [Cell(run.model)] for outcome in outcomes for run in outcome.records}
+    header = ["model"]
+    notes = [f"Means over the runs. {_MARKS_NOTE}"]
+    groups = []
+    for outcome in outcomes:
+        figures = _headline(outcome)
+        (_, *metrics), means = _means(figures, outcome.shared.metric_decimal_place)
+        cells = {name.text: own for name, *own in means}
+        for model, row in rows.items():
+            own = cells.get(model, [Cell("n/a")] * len(metrics))
+            row += [cell._replace(text=cell.text + _cap_mark(outcome, model)) for cell in own]
+        header += metrics
+        notes.append(f"{outcome.dataset}: {_count_of_users(figures)} {outcome.note}")
+        groups.append((outcome.dataset, len(metrics)))
+    return Table("Test results", " ".join(notes), header, list(rows.values())), groups
+
+
+def _headline(outcome: Outcome) -> pd.DataFrame:
+    summary = outcome.summary.assign(std=None)
     k = outcome.shared.usual_k
     figures = summary[summary["metric"].isin([f"recall@{k}", f"ndcg@{k}"])]
     if figures.empty:
-        figures = summary[summary["metric"] == outcome.shared.valid_metric.lower()]
-    note = f"{_count_of_users(figures)} {outcome.protocol} {outcome.note}"
-    places = outcome.shared.metric_decimal_place
-    return _means(figures.assign(std=None), places, outcome.dataset, note, _capped(outcome))
+        return summary[summary["metric"] == outcome.shared.valid_metric.lower()]
+    return figures
 
 
-def combined_table(headlines: list[Table]) -> Table:
-    """Models by data sets, from each one's `headline_table`."""
-    labels = dict.fromkeys(row[0].text.removesuffix("‡") for each in headlines for row in each.rows)
-    rows = {label: [Cell(label)] for label in labels}
-    for table in headlines:
-        cells = {}
-        for name, *figures in table.rows:
-            # A model may reach its cap on one data set alone.
-            mark = "‡" * name.text.endswith("‡")
-            cells[name.text.removesuffix("‡")] = [
-                cell._replace(text=cell.text + mark) for cell in figures
-            ]
-        for label, row in rows.items():
-            row += cells.get(label, [Cell("n/a")] * len(table.header[1:]))
-    header = ["model", *(metric for table in headlines for metric in table.header[1:])]
-    notes = " ".join(f"{table.title}: {table.note}" for table in headlines)
-    note = f"Means over the runs. {_MARKS_NOTE} {notes}"
-    return Table("Test results", note, header, list(rows.values()))
-
-
-def _capped(outcome: Outcome) -> set[str]:
-    return {run.model for run, record in outcome.records.items() if record["training"]["at_cap"]}
+def _cap_mark(outcome: Outcome, model: str) -> str:
+    own = (record for run, record in outcome.records.items() if run.model == model)
+    return "‡" * any(record["training"]["at_cap"] for record in own)
 
 
 def _count_of_users(summary: pd.DataFrame) -> str:
@@ -139,19 +128,18 @@ def _span(values: pd.Series) -> str:
     return " to ".join(ends) if len(values) else "n/a"
 
 
-def _means(
-    summary: pd.DataFrame, places: int, title: str, note: str, capped: Collection[str] = ()
-) -> Table:
-    rows = {model: [Cell(model + "‡" * (model in capped))] for model in summary["model"]}
+def _means(summary: pd.DataFrame, places: int) -> tuple[list[str], list[list[Cell]]]:
+    """A header, and a row for each model."""
+    rows = {model: [Cell(model)] for model in summary["model"]}
     header = ["model"]
     for metric, column in summary.groupby("metric", sort=False):
         header.append(_HEADINGS.get(str(metric), str(metric)))
-        means = column["mean"]
-        best = means.min() if is_smaller_better(str(metric)) else means.max()
+        is_smaller_better = metric in COSTS or str(metric).partition("@")[0] in smaller_metrics
+        best = column["mean"].min() if is_smaller_better else column["mean"].max()
         for _, row in column.iterrows():
             is_best = row["mean"] == best and row["users"] >= _FEWEST_USERS
             rows[row["model"]].append(Cell(_mean_text(row, places), is_best))
-    return Table(title, note, header, list(rows.values()))
+    return header, list(rows.values())
 
 
 def _mean_text(row: pd.Series, places: int) -> str:
@@ -180,7 +168,7 @@ def _tests(summary: pd.DataFrame, places: int) -> Table:
 
 def _training(outcome: Outcome) -> Table:
     rows = []
-    for model, runs in results_frame(outcome.records).groupby("model", sort=False):
+    for model, runs in outcome.results.groupby("model", sort=False):
         if runs[["best_epoch", "gamma"]].notna().any(axis=None):
             at_cap = f"{runs['at_cap'].eq(True).sum()} of {len(runs)}"
             gammas = runs["gamma"].astype(float).round(2)
@@ -191,7 +179,7 @@ def _training(outcome: Outcome) -> Table:
 
 def _activity(outcome: Outcome, places: int) -> Table:
     metric = f"ndcg@{outcome.shared.usual_k}"
-    means = by_activity(outcome.records, metric)
+    means = by_activity(outcome.users, metric)
     best = means.max()
     rows = []
     for model, values in means.iterrows():

@@ -19,8 +19,9 @@ from recbole.utils import ModelType
 from torch import nn
 
 from recbole_pane.data.signs import DISLIKE, LIKE
+from recbole_pane.errors import PaneError
 from recbole_pane.evaluation.evaluator import EvaluatingTrainer, Judgement, judge_ranker
-from recbole_pane.experiments.bias_filtered import BiasFiltered
+from recbole_pane.experiments.compare.bias_filtered import BiasFiltered
 from recbole_pane.experiments.job import Job
 from recbole_pane.models.hooks import Hooks, hooks_of
 from recbole_pane.protocol.eval_loaders import RankingLoader
@@ -73,6 +74,8 @@ def measure_run(
         else:
             trainer.evaluator = evaluator.evaluator
             result = trainer.evaluate(loaders.test)
+        if not result:
+            raise PaneError("The test part is empty.")
         seconds = {"train_seconds": trained - start, "test_seconds": time.perf_counter() - trained}
         kept = {"models": model_file.read_bytes()} if "models" in keep else {}
     # RecBole counts the model that lists at random among those that are not trained.
@@ -86,7 +89,7 @@ def measure_run(
         "depends_on_seed": not is_solved,
         "n_users": len(parts[2].inter_feat[parts[2].uid_field].unique()),
     }
-    if result and isinstance(loaders.test, RankingLoader):
+    if isinstance(loaders.test, RankingLoader):
         record |= _details(evaluator, loaders.test)
         if "lists" in keep:
             record["lists"] = _lists(evaluator, loaders.test)

@@ -1,27 +1,45 @@
-"""Gives every model the same search, and says what each model was given."""
+"""The note under every table: how a comparison was measured, and what each model was given."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from recbole.data.dataset import Dataset
 
 from recbole_pane.experiments.compare.entrants import Entrant
 from recbole_pane.experiments.job import Job
-from recbole_pane.experiments.tune.default_space import default_space
-from recbole_pane.experiments.tune.sweep import Sweep
+from recbole_pane.experiments.job_settings import JobSettings
+from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import plain_settings
 
 UNTUNED = "none"
 
 
-def equal_sweep(job: Job, trials: int) -> Sweep | None:
-    """A search of `trials` trials that leaves the `job`'s size alone; None with nothing to tune."""
-    space = {
-        name: dimension
-        for name, dimension in default_space(job).items()
-        if not name.endswith("embedding_size")
-    }
-    # The filter comes after training, so a model and its filtered control share one search.
-    unfiltered = replace(job, controls=job.controls._replace(bias_filter=False))
-    return Sweep(unfiltered, space, "bayes", trials) if space else None
+def describe_protocol(settings: JobSettings, train: Dataset, n_folds: int, seeds: range) -> str:
+    """The ground truth, the split, the candidates, what chose the epoch, and the runs."""
+    truth = "Protocol: RecBole's stock one."
+    if isinstance(train, SignedDataset):
+        truth = train.describe_protocol()
+    mode = settings.eval_args["mode"]["test"]
+    candidates = {"full": "all items", "labeled": "the held-out pairs"}.get(mode, mode)
+    folds = f", on each of {n_folds} folds" if n_folds > 1 else ""
+    return (
+        f"{truth} Split: {_split(settings)}. Candidates: {candidates}. Chosen on validation "
+        f"{settings.valid_metric}{', then refitted' if settings.refit else ''}. "
+        f"Seeds: {', '.join(map(str, seeds))}{folds}. Device: {settings.device}."
+    )
+
+
+def _split(settings: JobSettings) -> str:
+    if settings.benchmark_filename:
+        return "the data set's own"
+    if settings.folds:
+        return "cross-validation"
+    eval_args = settings.eval_args
+    order = "by time" if eval_args["order"] == "TO" else "at random"
+    if "RS" not in eval_args["split"]:
+        return f"leave-one-out {order}"
+    shares = ":".join(f"{share:g}" for share in eval_args["split"]["RS"])
+    rows = "each user's" if eval_args["group_by"] == "user" else "all"
+    return f"{shares} of {rows} rows, {order}"
 
 
 def describe_tuning(entrant: Entrant, n_trials: int | None) -> str:
