@@ -17,6 +17,7 @@ from recbole_pane import PaneError
 from recbole_pane.cli import main
 from recbole_pane.cli import run_recbole as command
 from recbole_pane.models.hooks import Hooks
+from recbole_pane.ranking.scorer import SCORERS
 
 PAGE = (DOCS / "own-model.md").read_text(encoding="utf-8")
 SMALL_VAES = {
@@ -42,11 +43,28 @@ def documented_modules(tmp_path, monkeypatch):
         sys.modules.pop(name, None)
 
 
+def commands_under(heading):
+    block = PAGE.partition(heading)[2].split("```sh\n")[1].partition("```")[0]
+    return block.replace("ml-100k", "toy").replace("196", "u0").splitlines()
+
+
+def test_the_manuals_scorer_serves_only_with_its_plugin(ratings, documented_modules):
+    ratings.to_csv("ratings.csv", index=False)
+    fit, recommend = (shlex.split(line)[1:] for line in commands_under("## Your own scorer"))
+    assert main.main([*fit, "--epochs=2", "--use_gpu=False"]) == 0
+    del sys.modules["nearest"], SCORERS["nearest"]
+    with pytest.raises(PaneError, match="of the kind 'nearest'"):
+        recbole_pane.Recommender.load("nearest.npz")
+    assert main.main([*recommend, "--output=lists.csv"]) == 0
+    scores = pd.read_csv("lists.csv")["score"]
+    assert len(scores) == 10
+    assert (scores < 0).all()
+
+
 def test_the_manuals_commands_run(toy, ratings, documented_modules):
     ratings.to_csv("ratings.csv", index=False)
     programs = {"run_recbole": command.main, "recbole-pane": main.main}
-    [block] = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
-    for line in block.replace("ml-100k", "toy").splitlines():
+    for line in commands_under("## Running them"):
         program, *words = shlex.split(line)
         settings = {k: v for k, v in toy.items() if k != "data_path" or words[0] != "fit"}
         assert programs[program]([*words, *flags(settings)]) == 0
