@@ -226,3 +226,18 @@ def test_the_server_answers_from_the_device_as_from_the_cpu(files, monkeypatch):
     expected = asyncio.run(rows("cpu"))
     with by_default_on_the_device(monkeypatch):
         pd.testing.assert_frame_equal(asyncio.run(rows(None)), expected, atol=1e-3)
+
+
+def test_features_mix_no_devices(files, monkeypatch):
+    rows = (f"i{number},genre{number % 7}" for number in range(100))
+    Path("catalogue.csv").write_text("\n".join(["item_id,genre", *rows]))
+    commands = [
+        "fit all.csv --items catalogue.csv --epochs 2 --output new.npz",
+        "update m.npz --items catalogue.csv --output new.npz",
+        "recommend new.npz --history later.csv --new_items 1",
+        "similar new.npz --to i1 i99",
+        "explain new.npz --user u1 --item i99",
+        "evaluate new.npz later.csv",
+    ]
+    with by_default_on_the_device(monkeypatch):
+        assert [main(command.split()) for command in commands] == [0] * len(commands)

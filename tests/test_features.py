@@ -270,3 +270,26 @@ def test_a_run_reads_the_item_file_that_load_col_asks_for():
     scores = reopened.full_sort_predict(batch)
     assert len(scores) == 8 * test.dataset.item_num
     torch.testing.assert_close(scores, trainer.model.full_sort_predict(batch))
+
+
+@pytest.mark.parametrize("settings", [{"recipe": "paper"}, {"variant": "A"}, {"eval_step": 0}])
+def test_other_recipes_score_unrated_items(settings):
+    model = recbole_pane.fit(RATINGS[::4], items=ITEMS, epochs=2, use_gpu=False, **settings)
+    assert len(model.recommend("u0", allow=UNRATED)) == 10
+    model.export("vectors.npz")
+    assert np.isfinite(np.load("vectors.npz")["item_interest"]).all()
+
+
+def test_a_dislike_reaches_unrated_items_where_training_met_none():
+    log = RATINGS.query("rating > 3").drop(columns="rating")
+    model = recbole_pane.fit(log, items=ITEMS, epochs=5, use_gpu=False)
+    history = pd.DataFrame({"user_id": "new", "item_id": ["i0", "i8"], "rating": [5, 1]})
+    table = model.predict([("new", "i168"), ("new", "i180")], history, like_threshold=4)
+    assert table["dislike_probability"][0] > 2 * table["dislike_probability"][1]
+
+
+def test_a_released_file_takes_a_catalogue():
+    model = Recommender.load(Path(__file__).parent / "released/format-2/stars.npz", "cpu")
+    old = model.model.item_ids.text_array[1].as_py()
+    launched = model.update(items=pd.DataFrame({"item_id": [old, "new"], "genre": "opera"}))
+    assert launched.similar("new", 1)["similar_item_id"].tolist() == [old]
