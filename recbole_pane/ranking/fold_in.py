@@ -17,6 +17,9 @@ from recbole_pane.ranking.item_tables import like_counts
 from recbole_pane.ranking.items import Items
 
 _UNRATED_ITEMS = 256
+_STEPS = 20
+# There the latest likes decide a list, and somebody is waiting for it.
+_STEPS_FOR_NEXT = 8
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class FoldIn:
                 disinterest[own] = self._disinterest(block, span, items.disinterest)
         return Vectors(interest, disinterest)
 
+    @property
+    def _n_steps(self) -> int:
+        return _STEPS_FOR_NEXT if self.scenario == "next" else _STEPS
+
     def _keys(self) -> Tensor:
         items = self.items.vectors.interest
         rated = self.items.rated
@@ -76,7 +83,7 @@ class FoldIn:
         expected = losses.saturation * totals.clamp(min=1) * (len(keys) / len(self.items.rated))
         return SoftmaxFit(
             target, keys, expected if losses.saturation else None, self.items.radius
-        ).solve()
+        ).solve(self._n_steps)
 
     def _disinterest(self, rows: Interactions, users: range, items: Tensor) -> Tensor:
         losses = self.items.losses
@@ -85,7 +92,7 @@ class FoldIn:
         disliked = rows.signs == DISLIKE
         if losses.disinterest_loss != "bpr":
             bounds = self.items.levels.bounds(rows.ratings, disliked)
-            return OrdinalFit(rated, bounds, items, losses.disinterest_reg).solve()
+            return OrdinalFit(rated, bounds, items, losses.disinterest_reg).solve(self._n_steps)
         factors = torch.where(disliked, 1.0, losses.feedback_factor)
         weight = losses.n_negatives / (losses.train_batch_size or len(self.items.tables.data.rows))
         # The last two columns are for biases, which this loss does not have.
@@ -100,7 +107,7 @@ class FoldIn:
         others = torch.searchsorted(ends, shares * ends[-1])
         return FeedbackFit(
             rated, factors, items, others, weight, self.items.losses.reg_weight
-        ).solve()
+        ).solve(self._n_steps)
 
 
 def _pattern(rows: Interactions, users: range) -> SparsePattern:

@@ -12,9 +12,9 @@ from recbole_pane.nn.pane.ordinal import Bounds
 from recbole_pane.nn.pane.vectors import with_bias
 from recbole_pane.nn.sparse.pattern import SparsePattern
 
-_STEPS = 20
-_SOFTMAX_RATE = 0.03
-_ORDINAL_RATE = 0.06
+# Over all the steps, however many there are.
+_SOFTMAX_TRAVEL = 0.6
+_ORDINAL_TRAVEL = 1.2
 _BPR_STEPS = 60
 _BPR_RATE = 0.2  # of the items' root mean square
 # Times disinterest_reg. Training penalises the table, which propagation shrinks.
@@ -24,7 +24,7 @@ _BIAS_PENALTY = 2.0
 Gradient = Callable[[Tensor], Tensor]
 
 
-def _minimise(start: Tensor, gradient_at: Gradient, rate: float, n_steps: int = _STEPS) -> Tensor:
+def _minimise(start: Tensor, gradient_at: Gradient, rate: float, n_steps: int) -> Tensor:
     """By Adam. For one user an operation costs more than its arithmetic, so there are few."""
     point = start.clone()
     mean = torch.zeros_like(point)
@@ -69,8 +69,9 @@ class SoftmaxFit:
     def _constants(self) -> tuple[Tensor, Tensor | None]:
         return self.keys.T, None if self.expected is None else self.expected.reciprocal()
 
-    def solve(self) -> Tensor:
-        return unit(_minimise(unit(self.target), self.gradient, _SOFTMAX_RATE)) * self.radius
+    def solve(self, n_steps: int) -> Tensor:
+        point = _minimise(unit(self.target), self.gradient, _SOFTMAX_TRAVEL / n_steps, n_steps)
+        return unit(point) * self.radius
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,10 @@ class OrdinalFit:
         table = self.items.new_tensor(penalties)
         return table * (2 * self.reg), table.sign()
 
-    def solve(self) -> Tensor:
+    def solve(self, n_steps: int) -> Tensor:
         blank = self.items.new_zeros(len(self.rated.offsets) - 1, self.items.shape[1] - 2)
-        return _minimise(with_bias(blank, blank[:, 0], of_users=True), self.gradient, _ORDINAL_RATE)
+        start = with_bias(blank, blank[:, 0], of_users=True)
+        return _minimise(start, self.gradient, _ORDINAL_TRAVEL / n_steps, n_steps)
 
 
 @dataclass(frozen=True)
