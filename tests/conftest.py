@@ -22,6 +22,14 @@ def scratch_folder(tmp_path, monkeypatch):
     logging.getLogger().setLevel(logging.WARNING)
 
 
+@pytest.fixture
+def quick_compare(monkeypatch):
+    """With no plots, and without collecting all the other tests' garbage before each run."""
+    compare = "recbole_pane.experiments.compare"
+    monkeypatch.setattr(f"{compare}.report.plots.draw_all", lambda *_: {})
+    monkeypatch.setattr(f"{compare}.measurement.release_freed_memory", lambda: None)
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():

@@ -8,7 +8,7 @@ from pathlib import Path
 import own_models
 import pandas as pd
 import pytest
-from helpers import DOCS, assert_same_weights, flags, free_port
+from helpers import DOCS, assert_same_weights, flags, free_port, trained
 from recbole.config import Config
 from recbole.quick_start import run_recbole
 
@@ -27,9 +27,8 @@ SMALL_VAES = {
 
 
 @pytest.fixture(autouse=True)
-def quick(monkeypatch):
+def quick(monkeypatch, quick_compare):
     monkeypatch.setattr("psutil.cpu_percent", lambda **_: 0)
-    monkeypatch.setattr("recbole_pane.experiments.compare.report.plots.draw_all", lambda *_: {})
 
 
 @pytest.fixture
@@ -153,3 +152,12 @@ def test_fit_takes_a_class_that_can_serve_and_refuses_another(ratings):
     pd.testing.assert_frame_equal(own, shipped)
     with pytest.raises(PaneError, match="could not serve"):
         recbole_pane.fit(ratings, model=own_models.Plain, **settings)
+
+
+def test_a_lightgcn_trains_on_its_subclasss_embed(toy):
+    class Unpropagated(recbole_pane.LightGCN):
+        def embed(self):
+            return self.get_ego_embeddings()
+
+    own = trained(toy, Unpropagated)[0].train_loss_dict
+    assert own == pytest.approx(trained(toy, "LightGCN", n_layers=0)[0].train_loss_dict)

@@ -28,5 +28,4 @@ class LightGCN(LikesGraphModel, lightgcn.LightGCN):
 
     def loss(self, interaction: Interaction) -> Tensor:
         table = self.get_ego_embeddings()
-        nodes = self.norm_adj_matrix.propagate(table, self.n_layers)
-        return self._penalised_bpr(nodes, table, interaction, self.require_pow)
+        return self._penalised_bpr(self.embed(), table, interaction, self.require_pow)
