@@ -22,7 +22,7 @@ from recbole_pane.experiments.compare import runner
 from recbole_pane.experiments.compare.entrants import _entries, read_entrants
 from recbole_pane.experiments.compare.notes import describe_tuning
 from recbole_pane.experiments.compare.outcome import Outcome, Run
-from recbole_pane.experiments.compare.report import plots, write_report
+from recbole_pane.experiments.compare.report import write_report
 from recbole_pane.experiments.compare.report.latex import as_latex
 from recbole_pane.experiments.compare.report.tables import Cell, Table
 from recbole_pane.experiments.compare.significance import holm
@@ -31,12 +31,7 @@ from recbole_pane.experiments.job import Job, new_job
 
 
 @pytest.fixture
-def no_plots(monkeypatch):
-    monkeypatch.setattr(plots, "draw_all", lambda *_: {})
-
-
-@pytest.fixture
-def started(monkeypatch, no_plots):
+def started(monkeypatch, quick_compare):
     """The model of each run that is really trained."""
     models = []
     measure = runner.measure_run
@@ -130,7 +125,7 @@ def test_a_comparison_writes_its_tables_and_page(toy):
     ]
 
 
-def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, no_plots):
+def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, quick_compare):
     started = []
     measure = runner.measure_run
 
@@ -148,7 +143,7 @@ def test_it_carries_on_without_repeating_a_run(toy, monkeypatch, no_plots):
     assert [model for model, _ in started] == ["Pop", "BPR", "BPR", "BPR"]
 
 
-def test_a_failing_model_is_reported_and_the_others_go_on(toy, capsys, no_plots):
+def test_a_failing_model_is_reported_and_the_others_go_on(toy, capsys, quick_compare):
     words = [
         "compare",
         "--models",
@@ -207,7 +202,7 @@ def test_an_unfair_or_mistaken_request_is_refused(toy, models, settings, message
         recbole_pane.compare(models, "toy", "out", **toy, **settings)
 
 
-def test_rating_models_compare_too(toy, no_plots):
+def test_rating_models_compare_too(toy, quick_compare):
     models = ["IGMC:max_nodes_per_hop=2", "IGMC:max_nodes_per_hop=3"]
     assert (
         recbole_pane.compare(models, "toy", "out", seeds=2, **toy | {"epochs": 1})
@@ -296,7 +291,7 @@ def test_a_pairs_test_does_not_change_when_other_models_join():
     assert alone["against"] == "A"
 
 
-def test_tables_show_the_protocol_the_users_and_how_training_ended(toy, no_plots):
+def test_tables_show_the_protocol_the_users_and_how_training_ended(toy, quick_compare):
     models = [
         "PANEGNN:gamma=1.5",
         "stopped=BPR:learning_rate=0.5,epochs=100,stopping_step=0",
@@ -332,7 +327,7 @@ def test_kept_lists_and_models_give_the_runs_figures(toy, started):
         assert served["item_id"].tolist() == own.query("user_id == 'u3'")["item_id"].tolist()
 
 
-def test_known_and_new_users_are_reported_apart(toy, no_plots):
+def test_known_and_new_users_are_reported_apart(toy, quick_compare):
     activity = [3, 9, 0, 0]
     records = {
         Run("A", 1, 1): record(0.7, [0.5, 0.7, 0.0, 0.2], activity),
@@ -350,7 +345,7 @@ def test_known_and_new_users_are_reported_apart(toy, no_plots):
     assert "Users: 2." in new_users
 
 
-def test_a_test_part_of_new_users_alone_is_reported(toy, no_plots):
+def test_a_test_part_of_new_users_alone_is_reported(toy, quick_compare):
     records = {Run(model, 1, 1): record(0.7, [0.5, 0.7], [0, 0]) for model in "AB"}
     config = new_job("Pop", "toy", None, toy).effective
     settings = {run: {} for run in records}
@@ -366,7 +361,7 @@ def test_a_report_is_written_when_every_run_fails(toy):
     assert "NaN" in text_of("out/report.html")
 
 
-def test_every_file_says_who_was_tuned(toy, no_plots):
+def test_every_file_says_who_was_tuned(toy, quick_compare):
     settings = toy | {"tuned_settings": {"BPR": {"embedding_size": 8}}}
     models = ["BPR", "LightGCN"]
     recbole_pane.compare(models, "toy", "out", tuned=True, **settings)
@@ -472,7 +467,7 @@ def test_sequential_rows_and_features_are_part_of_the_datas_identity(ratings, tm
     assert identity_of(ratings.assign(timestamp=500 - ratings["timestamp"]), 1) != first
 
 
-def test_sequential_models_compare(toy, no_plots):
+def test_sequential_models_compare(toy, quick_compare):
     words = ["compare", "--models", "SASRec", "GRU4Rec", "--output=out", "-d", "toy"]
     words.append("--load_col={inter: [user_id, item_id, timestamp]}")
     small = {"epochs": 1, "MAX_ITEM_LIST_LENGTH": 3, "train_neg_sample_args": None}
@@ -487,7 +482,7 @@ def test_an_output_never_replaces_an_input(toy):
     assert text_of("settings.json") == "{epochs: 1}"
 
 
-def test_several_data_sets_get_a_folder_each_and_an_overview(ratings, tmp_path, no_plots):
+def test_several_data_sets_get_a_folder_each_and_an_overview(ratings, tmp_path, quick_compare):
     write_dataset(tmp_path, "a", ratings)
     settings = write_dataset(tmp_path, "b", ratings[::2])
     words = ["compare", "--models", "Pop", "EASE", "--dataset", "a", "b", "--output=out"]
@@ -551,14 +546,14 @@ def test_latex_compiles_and_fits_the_page(large_table):
     assert "too large" not in done.stdout
 
 
-def test_a_model_with_a_trainer_of_its_own_has_figures_for_each_user(toy, no_plots):
+def test_a_model_with_a_trainer_of_its_own_has_figures_for_each_user(toy, quick_compare):
     models = ["RecVAE:hidden_dimension=8,latent_dimension=4", "Pop"]
     results = recbole_pane.compare(models, "toy", "out", **toy | {"epochs": 2}).results
     means = pd.read_csv("out/users.csv").groupby("model", sort=False)["ndcg@10"].mean()
     assert means.tolist() == pytest.approx(results["ndcg@10"].tolist(), abs=1e-4)
 
 
-def test_a_split_by_date_reports_its_new_users_apart(ratings, tmp_path):
+def test_a_split_by_date_reports_its_new_users_apart(ratings, tmp_path, quick_compare):
     is_new = ratings["user_id"].isin(["u1", "u2", "u3", "u4"])
     frame = ratings.assign(timestamp=ratings["timestamp"] + 1000 * is_new)
     settings = write_dataset(tmp_path, "toy", frame) | {"epochs": 2, "prior_strength": 3.0}

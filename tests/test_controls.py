@@ -9,13 +9,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.experiments.compare.bias_filtered import BiasFiltered
-from recbole_pane.experiments.compare.report import plots
 from recbole_pane.ranking.bias_filter import dislike_biases
 
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    monkeypatch.setattr(plots, "draw_all", lambda *_: {})
+pytestmark = pytest.mark.usefixtures("quick_compare")
 
 
 def compare(models, dataset, settings):

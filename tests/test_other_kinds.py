@@ -12,14 +12,10 @@ from stock_data import write_stock_dataset
 import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.experiments.compare.entrants import read_entrants
-from recbole_pane.experiments.compare.report import plots
 from recbole_pane.experiments.identity import data_identity
 from recbole_pane.experiments.job import without_test
 
-
-@pytest.fixture(autouse=True)
-def no_plots(monkeypatch):
-    monkeypatch.setattr(plots, "draw_all", lambda *_: {})
+pytestmark = pytest.mark.usefixtures("quick_compare")
 
 
 @pytest.fixture

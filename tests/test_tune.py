@@ -63,7 +63,7 @@ class TestOnOneCluster:
     def test_neither_the_test_part_nor_an_empty_subclass_changes_a_trial(
         self, ratings, tmp_path, monkeypatch
     ):
-        """Each sweep starts its own workers, which is slow, so the second one varies both."""
+        """Each sweep starts its own worker, which is slow, so the second one varies both."""
         code = "import recbole_pane\nclass Empty(recbole_pane.PANEGNN):\n    pass\n"
         Path("gone_by_then.py").write_text(code)
         monkeypatch.syspath_prepend(tmp_path)
@@ -74,7 +74,7 @@ class TestOnOneCluster:
         test_part = Path("changed/changed.test.inter")
         pd.read_csv(test_part, sep="\t")[:-100].to_csv(test_part, sep="\t", index=False)
         results = [
-            recbole_pane.tune(model, name, f"{name}-out", trials=2, **settings)
+            recbole_pane.tune(model, name, f"{name}-out", trials=2, parallel=1, **settings)
             for model, name in (("PANEGNN", "same"), ("gone_by_then.Empty", "changed"))
         ]
         first, second = (
@@ -94,7 +94,7 @@ class TestOnOneCluster:
     def test_every_point_of_a_grid_runs_to_its_end_but_for_a_failed_one(self, toy):
         space = {"learning_rate": [1e30, 0.005, 1e-7, 1e-8]}
         settings = toy | {"epochs": 5, "eval_step": 1}
-        recbole_pane.tune("SiReN", "toy", "out", space=space, search="grid", **settings)
+        recbole_pane.tune("SiReN", "toy", "out", space=space, search="grid", parallel=1, **settings)
         trials = pd.read_csv("out/trials.csv")
         assert trials["status"].tolist() == ["finished", "failed", "finished", "finished"]
         assert "NaN" in trials["error"][1]
@@ -111,8 +111,7 @@ class TestOnOneCluster:
         assert ray.get(size) == 7
         assert "only_here" not in ray.cloudpickle.list_registry_pickle_by_value()
 
-    def test_compare_tunes_and_spreads_its_runs(self, toy, monkeypatch):
-        monkeypatch.setattr("recbole_pane.experiments.compare.report.plots.draw_all", lambda *_: {})
+    def test_compare_tunes_and_spreads_its_runs(self, toy, quick_compare):
         comparison = recbole_pane.compare(
             ["EASE", "Pop"], "toy", "out", trials=2, ray=True, seeds=2, **toy
         )
@@ -135,6 +134,7 @@ class TestOnOneCluster:
         # The child inherits the environment that keeps this cluster on loopback.
         address = ray.get_runtime_context().gcs_address
         words = ["tune", "-d", "toy", "--trials=2", "--output=out", f"--ray_address={address}"]
+        words.append("--parallel=1")
         jobs = len(ray._private.state.jobs())
         assert start("main", *words, *flags(toy)).wait() == 0
         assert pd.read_csv("out/trials.csv")["score"].notna().sum() == 2
