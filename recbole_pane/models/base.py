@@ -61,9 +61,9 @@ class ScoringModel(PaneModel):
 
     def __init__(self, config: Config, dataset: SignedDataset) -> None:
         super().__init__(config, dataset)
-        self._know(dataset)
+        self._set_data(dataset)
 
-    def _know(self, dataset: SignedDataset) -> None:
+    def _set_data(self, dataset: SignedDataset) -> None:
         self.data = dataset.data.to(self.device)
         self._test_history = dataset.test_history and dataset.test_history.to(self.device)
         self._scorer = None

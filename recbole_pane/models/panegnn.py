@@ -79,7 +79,7 @@ class PANEGNN(ScoringModel, LightGCN):
             and self._has_dislikes(dataset)
         ):
             return False
-        self._know(dataset)
+        self._set_data(dataset)
         self._add_graphs()
         return True
 

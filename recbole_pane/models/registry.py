@@ -53,8 +53,6 @@ def own_module(name: str) -> ModuleType:
 
 def _own_model(path: str) -> object:
     module_name, _, class_name = path.rpartition(".")
-    if not all(part.isidentifier() for part in path.split(".")):
-        raise PaneError(f"Cannot read {path!r} as my_module.MyModel.")
     module = own_module(module_name)
     if class_name not in vars(module):
         raise PaneError(f"{module_name} has no {class_name}.{suggestion(class_name, vars(module))}")

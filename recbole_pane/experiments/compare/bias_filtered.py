@@ -1,5 +1,7 @@
 """The control that puts a trained model under our ranking rule, with a filter of biases."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -18,6 +20,7 @@ from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.settings.schema import EvaluationSettings
 from recbole_pane.training import validation
+from recbole_pane.training.trainer import PaneTrainer
 
 _CHOSEN = ("gamma", "delta", "interest", "popularity")
 
@@ -30,20 +33,30 @@ class BiasFiltered(ScoringModel):
     def __init__(self, trainer: Trainer, train: SignedDataset) -> None:
         super().__init__(trainer.config, train)
         self.baseline = trainer.model
-        self._evaluation = EvaluationSettings.read(trainer.config)
+        self._trainer = trainer
+
+    @contextmanager
+    def chosen_on(self, valid: AnyLoader, parts: list[SignedDataset]) -> Iterator[None]:
+        """Train inside this block. The rule is chosen before any refit on the `valid` rows."""
+        trainer = self._trainer
+        if trainer.config["refit"]:
+            trainer.before_refit = lambda: self.choose_rule(valid)
+            yield
+            self._set_data(parts[0].with_valid(parts[1]))
+            return
+        yield
+        if not isinstance(trainer, PaneTrainer):
+            trainer.evaluate(valid)  # which takes RecBole's trainers back to their best epoch
+        self.choose_rule(valid)
 
     def choose_rule(self, valid: AnyLoader) -> None:
         """As PANE-GNN's is chosen."""
         if isinstance(valid, RankingLoader) and valid:
             self.eval()
-            metric = validation.top_k_metric(self._evaluation)
+            metric = validation.top_k_metric(EvaluationSettings.read(self._trainer.config))
             choices = Choices(self.rule, _CHOSEN, self.scorer.terms, metric)
             case = Case(self.scorer, valid.held_out)
             self.rule = replace(choices.fit("timeless", case), cold_weights={})
-
-    def take_rows(self, dataset: SignedDataset) -> bool:
-        self._know(dataset)
-        return True
 
     def build_scorer(self) -> Scorer:
         return BiasFilterScorer(self.data, self._baseline_scores)

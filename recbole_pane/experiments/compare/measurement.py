@@ -3,8 +3,8 @@
 import copy
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,7 +29,6 @@ from recbole_pane.ranking.metrics import per_user
 from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.layers import usual_k
 from recbole_pane.system.allocator import release_freed_memory
-from recbole_pane.training.session import Loaders
 from recbole_pane.training.trainer import PaneTrainer
 
 _GAMMAS = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8)
@@ -59,17 +58,16 @@ def measure_run(
         def on_validation(epoch: int, score: float) -> None:
             validations.append(_Validation(epoch + 1, time.perf_counter() - start, score))
 
-        def fit() -> dict[str, float] | None:
-            saved = "models" in keep or not isinstance(trainer, PaneTrainer)
-            return trainer.fit(
-                loaders.train, loaders.valid, verbose=False, saved=saved, callback_fn=on_validation
-            )[1]
-
         control = BiasFiltered(trainer, parts[0]) if job.controls.bias_filter else None
-        valid_result = _fit_with(control, trainer, fit, loaders, parts) if control else fit()
+        is_ours = isinstance(trainer, PaneTrainer)
+        saved = "models" in keep or not is_ours
+        with control.chosen_on(loaders.valid, parts) if control else nullcontext():
+            trainer.fit(
+                loaders.train, loaders.valid, verbose=False, saved=saved, callback_fn=on_validation
+            )
         trained = time.perf_counter()
         evaluator = _unrounded_evaluator(trainer, control or trainer.model)
-        if loaders.test and (control or isinstance(trainer, PaneTrainer)):
+        if loaders.test and (control or is_ours):
             result = evaluator.measure(loaders.test)
         else:
             trainer.evaluator = evaluator.evaluator
@@ -82,7 +80,6 @@ def measure_run(
     is_solved = trainer.model.type == ModelType.TRADITIONAL and job.effective.model != "Random"
     record: dict[str, Any] = {
         "test": result,
-        "valid": valid_result,
         "curve": [[each.seconds, each.score] for each in validations],
         "costs": seconds | {"memory_mb": peak[0] / 1e6},
         "training": _training(trainer, hooks_of(evaluator.model), validations),
@@ -126,26 +123,6 @@ def _lists(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, objec
     """A row of item numbers for each test user, and the items' ids."""
     items, _ = evaluator._lists_from_model(test, max(evaluator.evaluation.topk), False)
     return {"items": items.int().cpu(), "ids": test.dataset.data.items.text_array}
-
-
-def _fit_with(
-    control: BiasFiltered,
-    trainer: Trainer,
-    fit: Callable[[], dict[str, float] | None],
-    loaders: Loaders,
-    parts: list[Dataset],
-) -> dict[str, float] | None:
-    """The control's rule is chosen before the model has trained on any validation row."""
-    if trainer.config["refit"]:
-        trainer.before_refit = lambda: control.choose_rule(loaders.valid)
-        result = fit()
-        control.take_rows(parts[0].with_valid(parts[1]))
-        return result
-    result = fit()
-    if not isinstance(trainer, PaneTrainer):
-        trainer.evaluate(loaders.valid)  # which takes RecBole's trainers back to their best epoch
-    control.choose_rule(loaders.valid)
-    return result
 
 
 def _details(evaluator: EvaluatingTrainer, test: RankingLoader) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class Runner:
             import ray
 
             [ended], _ = ray.wait(list(self._pending))
-            self._keep(*self._pending.pop(ended), partial(ray.get, ended))
+            self._keep(*self._pending.pop(ended), partial(ray.get, ended))  # type: ignore[arg-type]
 
     def fail(self, run: Run, error: Exception) -> None:
         """Record that `run` ended in `error`."""

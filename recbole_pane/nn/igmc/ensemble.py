@@ -67,8 +67,7 @@ class Ensemble:
         step = PAIRS_AT_ONCE[users.device.type]
         outputs = [torch.empty(0, device=users.device)]
         for start in range(0, len(users), step):
-            subgraphs = self.subgraphs(
-                graph, users[start : start + step], items[start : start + step]
-            )
+            pairs = slice(start, start + step)
+            subgraphs = self.subgraphs(graph, users[pairs], items[pairs])
             outputs.append(self.network.averaged(subgraphs, self.checkpoints))
         return torch.cat(outputs)
