@@ -325,7 +325,7 @@ def test_the_stock_protocol_saves_the_historys_true_signs(toy, ratings):
 
 def test_a_kept_dislike_threshold_stands_beside_another_like_threshold(ratings):
     recbole_pane.import_ratings(ratings, "toy", like_threshold=4, dislike_threshold=2)
-    assert split({"like_threshold": 5})[0].thresholds == Thresholds(5, 2)
+    assert split({"like_threshold": 5})[0].data.thresholds == Thresholds(5, 2)
 
 
 @pytest.mark.parametrize("name", ["yelp", "amazon-books", "epinions", "amazon-music"])

@@ -82,9 +82,9 @@ def register_dataset(module: Any) -> None:
 
     def new(cls: Any, config: Any = None, *_: Any, **__: Any) -> Any:
         if cls is module.Dataset and config is not None and _follows_protocol(config):
-            from recbole_pane.protocol.dataset import SignedDataset
+            from recbole_pane.protocol.rating_files import RatingFiles
 
-            cls = SignedDataset
+            cls = RatingFiles
         return object.__new__(cls)
 
     module.Dataset.__new__ = staticmethod(new)

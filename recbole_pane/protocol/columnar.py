@@ -16,11 +16,7 @@ from recbole_pane.data.ids import PADDING, Ids
 from recbole_pane.data.reading.atomic import WEIGHT_FIELD, AtomicFields, read_interactions
 from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
-
-NONE_LEFT = (
-    "No ratings are left. Check the file, and the filters val_interval, user_inter_num_interval "
-    "and item_inter_num_interval."
-)
+from recbole_pane.protocol.core import NONE_LEFT, is_in_core
 
 
 class ColumnarDataset(Dataset):
@@ -75,26 +71,12 @@ class ColumnarDataset(Dataset):
     def _filter_by_inter_num(self) -> None:
         if self.user_feat is not None or self.item_feat is not None:
             return super()._filter_by_inter_num()
-        columns = (self.inter_feat[field].cat.codes for field in (self.uid_field, self.iid_field))
-        keep = self._is_in_core(*(column.to_numpy() for column in columns))
+        users, items = (
+            self.inter_feat[field].cat.codes for field in (self.uid_field, self.iid_field)
+        )
+        keep = is_in_core(users.to_numpy(), items.to_numpy(), self.config)
         if not keep.all():
             self.inter_feat = self.inter_feat[keep]
-
-    def _is_in_core(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """Which pairs are left once every user and item has as many as the settings ask."""
-        limits = [
-            (column, self._parse_intervals_str(self.config[f"{side}_inter_num_interval"]))
-            for column, side in ((users, "user"), (items, "item"))
-        ]
-        keep = np.ones(len(users), dtype=bool)
-        while True:
-            before = keep.copy()
-            for column, intervals in limits:
-                if intervals:
-                    counts = np.bincount(column, before)
-                    keep &= self._within_intervals(counts, intervals)[column]
-            if np.array_equal(keep, before):
-                return keep
 
     def _reset_index(self) -> None:
         if self.inter_feat.empty:
@@ -110,9 +92,7 @@ class ColumnarDataset(Dataset):
         names = column.categories.to_numpy(dtype=object)[first_seen]
         self.inter_feat[field] = ids + 1
         # An object array: a fixed-width one would give every id the room of the longest.
-        self._name(field, np.append(np.array([PADDING], dtype=object), names))
-
-    def _name(self, field: str, names: np.ndarray) -> None:
+        names = np.append(np.array([PADDING], dtype=object), names)
         self.field2id_token[field] = names
         self.field2token_id[field] = {name: number for number, name in enumerate(names)}
 

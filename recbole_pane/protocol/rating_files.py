@@ -1,4 +1,4 @@
-"""Atomic files, read as the signed protocol needs them: raw ratings, and each pair once."""
+"""Atomic files under the signed protocol: raw ratings, each pair once, and the split."""
 
 from dataclasses import replace
 from logging import getLogger
@@ -9,34 +9,42 @@ import pandas as pd
 import torch
 from recbole.config import Config
 from recbole.utils import FeatureSource, FeatureType
+from torch import Tensor
 
 from recbole_pane.data.catalogue import Catalogue
+from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.events import order_of, standing_of
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.reading.atomic import WEIGHT_FIELD, read_interactions
 from recbole_pane.data.reading.catalogue import read_catalogue
 from recbole_pane.data.reading.layout import Layout
-from recbole_pane.data.signs import (
-    Thresholds,
-)
+from recbole_pane.data.signs import LIKE, Thresholds, check_has_likes
 from recbole_pane.data.splits import (
     TEST,
     TRAIN,
     VALID,
+    assign_fold,
+    assign_parts,
+    continues_each_history,
 )
 from recbole_pane.data.times import as_nanoseconds
 from recbole_pane.errors import PaneError
+from recbole_pane.nn.shard import Shard
+from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.protocol.columnar import ColumnarDataset
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.parts import log_parts, split_into_parts
 from recbole_pane.settings.schema import ProtocolSettings
 from recbole_pane.settings.traits import ModelTraits
 
 logger = getLogger(__name__)
 
+_LEFT_OUT = -1  # in place of a part
 _SEQUENCES = (FeatureType.TOKEN_SEQ, FeatureType.FLOAT_SEQ)
 
 
 class RatingFiles(ColumnarDataset):
-    """A data set up to its split."""
+    """What RecBole's `create_dataset` gives under our protocol."""
 
     _catalogue: Catalogue | None = None
 
@@ -50,6 +58,87 @@ class RatingFiles(ColumnarDataset):
     @property
     def _needs_ratings(self) -> bool:
         return self.protocol.signed or self.traits.sign_aware or self.traits.predicts_ratings
+
+    def build(self, workers: Shard | None = None) -> list[SignedDataset]:
+        """The training, validation and test parts: with `workers`, of this one's users."""
+        self._change_feat_format()
+        assigned = self._assign()
+        data = self._as_dataset(assigned == TRAIN)
+        if self.protocol.benchmark_filename and self.protocol.signed:
+            self._leave_out_masked_pairs(assigned, data.events)
+        parts = split_into_parts(SignedDataset(self.config, data, self), assigned, workers)
+        train, valid, _ = parts
+        n_other = train.division.total(not continues_each_history(train.rows, valid.rows))
+        valid.is_sequential = n_other == 0
+        if valid.is_sequential and self.protocol.test_masks_valid:
+            train.test_history = train.data_with(valid)
+        log_parts(parts)
+        return parts
+
+    def _assign(self) -> Tensor:
+        """The part of each row."""
+        protocol = self.protocol
+        if protocol.benchmark_filename is not None:
+            if protocol.folds:
+                raise PaneError("folds cannot be used with the ready splits of benchmark_filename.")
+            return torch.repeat_interleave(torch.tensor(self.file_size_list))
+        if protocol.folds:
+            order = self._order("RO")
+            parts = assign_fold(len(order), protocol.fold, protocol.folds)
+        else:
+            eval_args = self.config["eval_args"]
+            order = self._order(eval_args["order"])
+            users = self.inter_feat[self.uid_field].int().index_select(0, order)
+            parts = assign_parts(users, eval_args)
+        # Back in the order of the file, which later steps read much faster than a shuffle.
+        return torch.empty_like(parts).scatter_(0, order, parts)
+
+    def _order(self, kind: str) -> Tensor:
+        if kind == "RO":
+            generator = torch.Generator().manual_seed(self.protocol.seed_of_split)
+            return torch.randperm(len(self), generator=generator)
+        if kind != "TO":
+            raise PaneError(f"eval_args: order is {kind!r}, but must be RO or TO.")
+        if self.times is None:
+            raise PaneError(f"eval_args: order TO needs a {self.time_field!r} column.")
+        return self.times.argsort(stable=True)
+
+    def _as_dataset(self, is_train: Tensor) -> Dataset:
+        """The rows of `inter_feat`, in its order. The training rows alone decide the thresholds."""
+        if not is_train.any():
+            raise PaneError("The training part is empty.")
+        table = self.inter_feat
+        users, items = (table[field].int() for field in (self.uid_field, self.iid_field))
+        ratings = table.interaction.get(self.rating_field, torch.ones(len(users)))
+        thresholds = None
+        signs = torch.full_like(users, LIKE, dtype=torch.int8)
+        if self._needs_ratings and not self.traits.predicts_ratings:
+            protocol = self.protocol
+            trained = ratings.numpy()[is_train.numpy()]
+            thresholds = Thresholds.for_scale(
+                trained, protocol.like_threshold, protocol.dislike_threshold, protocol.seen_rating
+            )
+            check_has_likes(thresholds, trained)
+            signs = torch.from_numpy(thresholds.signs(ratings.numpy()))
+        events = Interactions(users, items, ratings, signs, self.weights, self.times)
+        ids = self._ids(self.uid_field), self._ids(self.iid_field)
+        return Dataset(*ids, events, thresholds, self._catalogue)
+
+    def _leave_out_masked_pairs(self, assigned: Tensor, events: Interactions) -> None:
+        for part in (VALID, TEST):
+            is_masking = assigned == TRAIN
+            if part == TEST and self.protocol.test_masks_valid:
+                is_masking |= assigned == VALID
+            # NumPy sorts many times faster than PyTorch.
+            masked = torch.from_numpy(np.sort(events[is_masking].masked.keys().numpy()))
+            index = (assigned == part).nonzero()[:, 0]
+            repeats = index[contains(masked, events[index].keys())]
+            assigned[repeats] = _LEFT_OUT
+            if len(repeats):
+                logger.warning(
+                    "%d held-out ratings repeat a pair of an earlier part, and are left out.",
+                    len(repeats),
+                )
 
     def _read(self, path: Path) -> pd.DataFrame:
         protocol = self.protocol

@@ -2,16 +2,21 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from recbole.config import Config
-from recbole.data.dataset import Dataset
+from recbole.data.dataset import Dataset as RecBoleDataset
 
+from recbole_pane.data.dataset import Dataset
+from recbole_pane.data.interactions import Interactions
 from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import is_shipped
+from recbole_pane.nn.division import Division
 from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.ranking.divided import all_rows
 from recbole_pane.settings.config import plain_settings
 from recbole_pane.training.divided_file import DividedFile
 from recbole_pane.version import VERSION
@@ -47,7 +52,9 @@ def describe_settings(config: Config) -> dict[str, Any]:
     }
 
 
-def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[str, Any]:
+def describe_run(
+    config: Config, train: RecBoleDataset, valid: RecBoleDataset | None
+) -> dict[str, Any]:
     """The settings, the ids, and each user's history: the rows that the test would mask."""
     contents = describe_settings(config)
     if not isinstance(train, SignedDataset):
@@ -56,11 +63,37 @@ def describe_run(config: Config, train: Dataset, valid: Dataset | None) -> dict[
     if isinstance(valid, SignedDataset) and train.protocol.test_masks_valid:
         data = train.data_with(valid)
         contents["is_training_row"] = contains(train.rows.keys(), data.rows.keys())
-    return contents | train.state_of(data) | train.identity()
+    return contents | data_state(train, data) | _identity(train)
+
+
+def data_state(train: SignedDataset, data: Dataset) -> dict[str, Any]:
+    """This worker's piece of what a model file holds of `data`, whose users are `train`'s."""
+    state = data.state()
+    division = train.division
+    if division.is_divided:
+        state["users"] = train.all_users.text_array
+        state["events"] = _numbered_in_full(data.events, division).columns()
+        state["standing"]["places"] = data.standing.places + division.place(len(data.events)).start
+    return state
+
+
+def _identity(train: SignedDataset) -> dict[str, Any]:
+    """What a model file records of its training rows and their ids, over all the workers."""
+    rows = _numbered_in_full(replace(train.rows, times=None), train.division)
+    return {
+        "users": train.all_users.text_array,
+        "items": train.data.items.text_array,
+        "fingerprint": all_rows(rows, train.division).fingerprint(),
+    }
+
+
+def _numbered_in_full(rows: Interactions, division: Division) -> Interactions:
+    """This worker's `rows`, with each user's number among those of all the workers."""
+    return replace(rows, users=rows.users + division.users.start) if division.is_divided else rows
 
 
 def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:
-    if "fingerprint" in saved and any(saved[name] != own for name, own in train.identity().items()):
+    if "fingerprint" in saved and any(saved[name] != own for name, own in _identity(train).items()):
         raise PaneError(
             "The training rows are not the ones that the model file was trained on. The data, "
             "the seed, the split or a threshold has changed."

@@ -13,11 +13,13 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.splits import TRAIN, assign_for_fit
 from recbole_pane.models.registry import Model
 from recbole_pane.nn.shard import Shard
-from recbole_pane.protocol.given import GivenDataset
+from recbole_pane.protocol.core import core_of
+from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.protocol.parts import split_into_parts
 from recbole_pane.settings.schema import TrainingSettings
 from recbole_pane.storage.model_file import read_model_file, write_model_file
 from recbole_pane.training import warm_start
-from recbole_pane.training.checkpoint import describe_settings
+from recbole_pane.training.checkpoint import data_state, describe_settings
 from recbole_pane.training.divided_file import DividedFile
 from recbole_pane.training.fit_config import config_for, suit_to_data
 from recbole_pane.training.loaders import evaluation_loader, training_loader
@@ -72,15 +74,15 @@ def _train(
     data: Dataset, config: Config, start: WarmStart | None
 ) -> tuple[dict[str, Any], DividedFile]:
     """This worker's part of the contents, and what writes them."""
-    given = GivenDataset(config, data)
-    data = given.whole
+    data = core_of(data, config)
     suit_to_data(config, data)
     settings = TrainingSettings.read(config)
     validates = start is None and settings.eval_step > 0
     assigned = torch.full_like(data.events.signs, TRAIN)
     if validates:
         assigned = assign_for_fit(data.events, settings.seed)
-    train, held_out, _ = given.parts(data, assigned, dividing_workers(config))
+    whole = SignedDataset(config, data)
+    train, held_out, _ = split_into_parts(whole, assigned, dividing_workers(config))
     if train.division.is_divided:
         logger.info("The users are divided among %d workers.", train.division.shard.count)
     valid = evaluation_loader(config, held_out) if validates else None
@@ -104,5 +106,5 @@ def _train(
     contents, figures = trainer.complete(training_loader(config, train), valid, measure)
     if start is None:
         log_verdict(trainer, figures or [])
-    record |= train.state_of(train.whole)
+    record |= data_state(train, train.data_with(held_out))
     return record | contents | {"validation": figures or []}, DividedFile(trainer.model)

@@ -18,6 +18,7 @@ from recbole_pane.nn.division import UNDIVIDED
 from recbole_pane.nn.shard import Shard
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.protocol.eval_loaders import AnyLoader
+from recbole_pane.protocol.rating_files import RatingFiles
 from recbole_pane.settings.schema import EvaluationSettings, ProtocolSettings, TrainingSettings
 from recbole_pane.training.config_layers import as_parent
 from recbole_pane.training.loaders import evaluation_loader, training_loader
@@ -35,7 +36,7 @@ class Loaders(NamedTuple):
 def load_dataset(config: Config) -> Dataset:
     init_seed(config["seed"], config["reproducibility"])
     if ProtocolSettings.in_force(config):
-        return SignedDataset(config)
+        return RatingFiles(config)
     try:
         dataset = create_dataset(as_parent(config))
     except ValueError as error:
@@ -51,7 +52,7 @@ def load_dataset(config: Config) -> Dataset:
 def split(dataset: Dataset, workers: Shard | None = None) -> list[Dataset]:
     """The three parts. Where `workers` can divide the job, each gets only its own users."""
     try:
-        if workers is not None and isinstance(dataset, SignedDataset):
+        if workers is not None and isinstance(dataset, RatingFiles):
             return dataset.build(dividing_workers(dataset.config))
         return dataset.build()
     except ValueError as error:
