@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from recbole_pane.data.interactions import Interactions
-from recbole_pane.data.ordering import order_by, stable_sort
 from recbole_pane.data.signs import DISLIKE, LIKE, RETURN, SEEN, UNDO
+from recbole_pane.data.sorting import order_by, stable_sort
 
 Signs = TypeVar("Signs", np.ndarray, Tensor)
 _ROUNDING = 1e-6  # of float32 counts, so that 0.1 + 0.2 kg bought match 0.3 kg returned

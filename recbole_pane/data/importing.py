@@ -9,12 +9,12 @@ import pandas as pd
 import yaml
 
 from recbole_pane.data.folder import SIGNS_FILE
-from recbole_pane.data.ordering import order_by
 from recbole_pane.data.reading.atomic import write_interactions
 from recbole_pane.data.reading.layout import Layout, LayoutOptions, Table
 from recbole_pane.data.reading.ratings import Ratings, read_ratings
 from recbole_pane.data.reading.tables import input_paths
 from recbole_pane.data.signs import Thresholds
+from recbole_pane.data.sorting import order_by
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike, check_writable, write_text
 
