@@ -1,7 +1,7 @@
 """Settings as text. Values are parsed as YAML and never evaluated."""
 
 import re
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,14 @@ _QUOTED_OR_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|[()]""")
 
 class SettingsLoader(yaml.SafeLoader):
     """Safe YAML in which 1e-3 is a number, None is null, and dates and 007 stay text."""
+
+    n_written = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        self.n_written += 1
+        if self.n_written > MOST_VALUES:
+            raise OverflowError
+        return super().compose_node(parent, index)
 
 
 SettingsLoader.yaml_implicit_resolvers = {}
@@ -74,52 +82,41 @@ def _with_square_brackets(text: str) -> str:
 def _load(text: str | bytes, source: str) -> Any:
     if len(text) > MOST_BYTES:
         raise PaneError(f"{source} is larger than the limit for settings, {MOST_BYTES:,} bytes.")
-    _check_size(text, source)
+    loader = SettingsLoader(text)
     try:
-        return SettingsLoader(text).get_single_data()
+        root = loader.get_single_node()
+        if root is None:
+            return None
+        _check_size(root)
+        return loader.construct_document(root)
+    except OverflowError:
+        raise PaneError(
+            f"{source} has more than the limit of {MOST_VALUES:,} values, once its aliases are "
+            "written out."
+        ) from None
+    except RecursionError:
+        raise PaneError(
+            f"{source} is nested deeper than the limit of {MOST_DEPTH} levels."
+        ) from None
     except (ValueError, LookupError, AttributeError) as error:
         # PyYAML lets these through for a value that does not suit its tag, such as `!!int x`.
         raise yaml.YAMLError(f"a value cannot be read ({str(error)[:80]})") from error
 
 
-@dataclass
-class _Extent:
-    """Of a value, with its aliases written out."""
-
-    anchor: str | None = None
-    values: int = 1
-    depth: int = 0
-
-
-def _check_size(text: str | bytes, source: str) -> None:
+def _check_size(root: yaml.Node) -> None:
     """Measure before anything is built: a few aliases can stand for millions of values."""
-    anchored: dict[str | None, _Extent] = {}
-    unfinished = [_Extent()]
+    pending = [(root, 0)]
     n_values = 0
-    for event in yaml.parse(text, SettingsLoader):
-        finished = None
-        if isinstance(event, yaml.CollectionStartEvent):
-            unfinished.append(_Extent(event.anchor, depth=1))
-            # An alias inside its own anchor never ends.
-            anchored[event.anchor] = _Extent(depth=MOST_DEPTH + 1)
-            n_values += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            finished = unfinished.pop()
-            anchored[finished.anchor] = finished
-        elif isinstance(event, yaml.ScalarEvent):
-            finished = _Extent(values=1 + len(event.value) // _CHARACTERS_PER_VALUE)
-            anchored[event.anchor] = finished
-            n_values += finished.values
-        elif isinstance(event, yaml.AliasEvent):
-            finished = anchored.get(event.anchor, _Extent())
-            n_values += finished.values
-        if finished:
-            unfinished[-1].values += finished.values
-            unfinished[-1].depth = max(unfinished[-1].depth, finished.depth + 1)
+    while pending:
+        node, depth = pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            n_values += len(node.value) // _CHARACTERS_PER_VALUE
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            children = list(chain.from_iterable(node.value)) if is_mapping else node.value
+            pending += [(child, depth + 1) for child in children]
+            n_values += len(children)
         if n_values > MOST_VALUES:
-            raise PaneError(
-                f"{source} has more than the limit of {MOST_VALUES:,} values, once its aliases "
-                "are written out."
-            )
-        if len(unfinished) - 2 + unfinished[-1].depth > MOST_DEPTH:
-            raise PaneError(f"{source} is nested deeper than the limit of {MOST_DEPTH} levels.")
+            raise OverflowError
+        if depth > MOST_DEPTH:
+            raise RecursionError
