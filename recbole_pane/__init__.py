@@ -4,8 +4,10 @@ Importing the package registers it with RecBole. The names below load on first u
 serving never waits for RecBole, nor a plain run for Ray.
 """
 
+import ast
 import warnings
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from recbole_pane import plugin
@@ -35,37 +37,6 @@ if TYPE_CHECKING:
     from recbole_pane.training.reopen import load_data_and_model
     from recbole_pane.training.run import RunResult, run
 
-_HOMES = {
-    "run": "training.run",
-    "RunResult": "training.run",
-    "fit": "serving.fit",
-    "compare": "experiments.compare.comparison",
-    "Comparison": "experiments.compare.comparison",
-    "tune": "experiments.tune.tuning",
-    "TuneResult": "experiments.tune.tuning",
-    "import_ratings": "data.importing",
-    "fetch_dataset": "data.published",
-    "load_data_and_model": "training.reopen",
-    "Recommender": "serving.recommender",
-    "RatingPredictor": "serving.rating_predictor",
-    "Evaluation": "serving.evaluation",
-    "Explanation": "serving.explanation",
-    "ModelInfo": "serving.contents",
-    "PANEGNN": "models.panegnn",
-    "PANEGNNSettings": "models.panegnn_settings",
-    "LightGCN": "models.lightgcn",
-    "PaneModel": "models.base",
-    "ScoringModel": "models.base",
-    "EmbeddingModel": "models.base",
-    "Settings": "settings.schema",
-    "EmbeddingSettings": "settings.schema",
-    "Interactions": "data.interactions",
-    "Scorer": "ranking.scorer",
-    "register_term": "ranking.terms",
-    "ColumnTerm": "ranking.terms.base",
-    "PriorTerm": "ranking.terms.base",
-    "LinkTerm": "ranking.terms.base",
-}
 __all__ = [
     "PANEGNN", "ColumnTerm", "Comparison", "EmbeddingModel", "EmbeddingSettings", "Evaluation",
     "Explanation", "Interactions", "LightGCN", "LinkTerm", "ModelInfo", "PANEGNNSettings",
@@ -80,9 +51,15 @@ plugin.install()
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        """Carry out that one of the imports above which gives `name`."""
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        [home] = (
+            node.module
+            for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+            if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names)
+        )
         # Several libraries add warning filters as they are imported.
         with warnings.catch_warnings():
-            globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+            globals()[name] = getattr(import_module(home), name)
         return globals()[name]
