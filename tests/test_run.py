@@ -17,8 +17,9 @@ import recbole_pane
 from recbole_pane import PaneError
 from recbole_pane.cli.main import main as recbole_pane_main
 from recbole_pane.cli.run_recbole import main
+from recbole_pane.settings.config import file_settings
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.settings.shipped import ROOT, read_config_files, shipped
+from recbole_pane.settings.shipped import ROOT, shipped
 from recbole_pane.storage import model_file as storage
 from recbole_pane.training import memory
 from recbole_pane.training.config import build_config
@@ -71,7 +72,7 @@ def test_tuned_settings_reach_only_their_model_and_recipe():
 def test_shipped_configs_are_valid(path):
     name = f"dataset_configs/{path.name}"
     meant_for = "IGMC" if path.stem.startswith("igmc") else "PANEGNN"
-    tuned = read_config_files([name]).get("tuned_settings") or {meant_for: {}}
+    tuned = file_settings([name]).get("tuned_settings") or {meant_for: {}}
     for model, settings in tuned.items():
         config = build_config(model, "any", name, settings)
         assert config["model"] == model

@@ -325,7 +325,9 @@ def test_a_comparison_shares_epochs_but_gives_none_to_a_model_of_one_pass():
         recbole_pane.compare(["Pop:epochs=2", "BPR"], "toy", "out")
 
 
-@pytest.mark.parametrize("settings", [{"data_path": "dataset"}, {"dataset": "toy"}, {"epochs": 3}])
+@pytest.mark.parametrize(
+    "settings", [{"data_path": "dataset"}, {"dataset": "toy"}, {"model": "BPR"}, {"epochs": 3}]
+)
 def test_fit_refuses_one_that_would_do_nothing(settings):
     with pytest.raises(PaneError, match=f"{next(iter(settings))} would have no effect"):
-        recbole_pane.fit(make_ratings(), model="EASE", **settings)
+        recbole_pane.fit(make_ratings(), config_dict=settings, model="EASE")

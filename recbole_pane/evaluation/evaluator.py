@@ -72,7 +72,7 @@ class Judgement:
         return rows, division.concatenate(self.disinterest)
 
 
-class Check(NamedTuple):
+class ValidationScores(NamedTuple):
     """What stopping needs of one validation."""
 
     result: dict[str, float]
@@ -127,19 +127,19 @@ class EvaluatingTrainer(Trainer):
             return self._measure_with_recbole(loader)
         return self._rounded(self.judge(loader, show_progress).means(names, self.evaluation.topk))
 
-    def measure_for_stopping(self, loader: AnyLoader) -> Check:
+    def measure_for_stopping(self, loader: AnyLoader) -> ValidationScores:
         """No more than the validation metric costs."""
         valid_metric = self.evaluation.valid_metric.lower()
         name = valid_metric.partition("@")[0]
         if not (isinstance(loader, RankingLoader) and are_ours([name])):
-            return Check(self._measure_with_recbole(loader))
+            return ValidationScores(self._measure_with_recbole(loader))
         judgement = self.judge(loader, is_quick=True)
         result = self._rounded(judgement.means([name], self.evaluation.topk))
         values = judgement.per_user([name], self.evaluation.topk).get(valid_metric)
         if name not in SIGNED_TOP_K_METRICS:
-            return Check(result, values)
+            return ValidationScores(result, values)
         lead = _lead_over_chance(judgement.hits, loader.n_candidates())
-        return Check(result, values, judgement.division.concatenate(lead))
+        return ValidationScores(result, values, judgement.division.concatenate(lead))
 
     def _measure_with_recbole(self, loader: AnyLoader) -> dict[str, float]:
         result = Trainer.evaluate(self, loader, load_best_model=False, show_progress=False)

@@ -16,7 +16,6 @@ _PRETRAINED_MODELS = [
 ]
 _PATCHES = [
     ("recbole.config.configurator", configuration.patch_config),
-    ("recbole.config.configurator", configuration.add_our_defaults),
     ("recbole.data.dataset.dataset", datasets.patch_for_pandas_3),
     ("recbole.data.dataset.dataset", datasets.patch_download),
     ("recbole.data.dataset.dataset", registration.register_dataset),

@@ -1,39 +1,26 @@
 """Hands RecBole's `Config` the steps that our commands' config takes."""
 
 from functools import wraps
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
+from recbole_pane.models.registry import model_class
 from recbole_pane.plugin.registration import register_own_model
 
 
-def _config_layers() -> Any:
-    """Imported on first use, since it imports RecBole's config, which is being patched."""
-    from recbole_pane.training import config_layers
+def patch_config(module: ModuleType) -> None:
+    """Our repairs; and our defaults and checks, for our models, their subclasses and `signed`."""
+    from recbole_pane.settings.config import file_settings
 
-    return config_layers
-
-
-def patch_config(module: Any) -> None:
-    from recbole_pane.settings.shipped import read_config_files
-
-    config = module.Config
-    replacements = {
-        "compatibility_settings": lambda _: _config_layers().restore_numpy_aliases(),
-        "_convert_config_dict": lambda _, given: _config_layers().parse_values(given),
-        "_load_config_files": lambda _, paths: read_config_files(paths),
-        "_init_device": lambda self: _config_layers().choose_config_device(self),
-    }
-    _replace(config, replacements)
-
-
-def add_our_defaults(module: Any) -> None:
-    """Our defaults and checks, for our models, for those built on them, and given `signed`."""
     config = module.Config
     stock_get_model = config._get_model_and_dataset
 
-    def get_model_and_dataset(self: Any, model: Any, dataset: Any) -> Any:
-        from recbole_pane.models.registry import model_class
+    def ours() -> ModuleType:
+        # Imported on first use, since it imports the module that is being patched.
+        return import_module("recbole_pane.training.config_layers")
 
+    def get_model_and_dataset(self: Any, model: object, dataset: object) -> object:
         named = self.external_config_dict.get("model") if model is None else model
         if isinstance(named, str) and "." in named:
             model = model_class(named)
@@ -41,19 +28,17 @@ def add_our_defaults(module: Any) -> None:
 
     def load_defaults(self: Any, *_: object) -> None:
         register_own_model(self.model_class)
-        _config_layers().load_defaults(self, is_command=False)
+        ours().load_defaults(self, is_command=False)
 
-    replacements = {
+    replacements: dict[str, Any] = {
+        "compatibility_settings": lambda _: ours().restore_numpy_aliases(),
+        "_convert_config_dict": lambda _, given: ours().parse_values(given),
+        "_load_config_files": lambda _, paths: file_settings(paths),
+        "_init_device": lambda self: ours().choose_config_device(self),
         "_get_model_and_dataset": get_model_and_dataset,
         "_load_internal_config_dict": load_defaults,
-        "_set_default_parameters": lambda self: _config_layers().derive_settings(
-            self, is_command=False
-        ),
+        "_set_default_parameters": lambda self: ours().derive_settings(self, is_command=False),
     }
-    _replace(config, replacements)
-
-
-def _replace(config: type, replacements: dict[str, Any]) -> None:
     # `wraps` leaves the stock method where `inspect.unwrap` finds it.
     for name, replacement in replacements.items():
         setattr(config, name, wraps(getattr(config, name))(replacement))

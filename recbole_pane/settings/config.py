@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike
-from recbole_pane.settings.shipped import read_config_files
+from recbole_pane.settings.parsing import read_settings
+from recbole_pane.settings.shipped import ROOT
 
 if TYPE_CHECKING:
     from recbole.config import Config
@@ -31,7 +32,12 @@ def file_list(config_files: ConfigFiles) -> list[str]:
 
 
 def file_settings(config_files: ConfigFiles) -> dict[str, Any]:
-    return read_config_files(file_list(config_files))
+    """Each is a user's own or, failing that, a shipped one, as dataset_configs/ml-1m.yaml."""
+    settings: dict[str, Any] = {}
+    for name in file_list(config_files):
+        is_shipped = not Path(name).exists() and (ROOT / name).is_file()
+        settings |= read_settings(ROOT / name if is_shipped else name)
+    return settings
 
 
 def merged_settings(config_dict: object, keywords: Mapping[str, Any]) -> dict[str, Any]:

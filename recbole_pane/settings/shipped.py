@@ -17,14 +17,3 @@ def shipped(folder: str, name: str) -> dict[str, Any]:
     """The settings in `folder/name.yaml`; none if there is no such file."""
     path = ROOT / folder / f"{name}.yaml"
     return copy.deepcopy(_read_once(path)) if path.is_file() else {}
-
-
-def _locate(config_file: str) -> Path:
-    """A user's own file or, failing that, a shipped one, as dataset_configs/yelp-20-core.yaml."""
-    own = Path(config_file)
-    ours = ROOT / config_file
-    return ours if not own.exists() and ours.is_file() else own
-
-
-def read_config_files(paths: list[str] | None) -> dict[str, Any]:
-    return {k: v for path in paths or [] for k, v in read_settings(_locate(path)).items()}

@@ -1,4 +1,4 @@
-"""What a run's model file holds, and when it is written."""
+"""What a run's model file holds, when it is written, and how it is taken up."""
 
 import time
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any
 
 from recbole.config import Config
 from recbole.data.dataset import Dataset as RecBoleDataset
+from torch import nn
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.interactions import Interactions
@@ -15,6 +16,7 @@ from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import is_shipped
 from recbole_pane.nn.division import Division
 from recbole_pane.nn.sparse.pattern import contains
+from recbole_pane.output.files import PathLike
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.ranking.divided import all_rows
 from recbole_pane.settings.config import plain_settings
@@ -23,6 +25,10 @@ from recbole_pane.version import VERSION
 
 # Training runs this many times as long as the last save took before it saves again.
 _WORK_PER_SAVE = 30
+# The saved scores and optimiser state mean nothing under other values of these.
+_KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "topk")
+WEIGHTS = ("state_dict", "other_parameter")
+IDENTITY = ("users", "items", "fingerprint")
 
 
 def snapshot(model: Any) -> dict[str, Any]:
@@ -100,9 +106,23 @@ def check_same_data(saved: Mapping[str, Any], train: SignedDataset) -> None:
         )
 
 
+def read_resumable(path: PathLike, model: nn.Module, config: Config) -> dict[str, Any]:
+    """This worker's part of a run's file, if `config` can carry that run on."""
+    names = ("model", "config", "training", *WEIGHTS, *IDENTITY)
+    saved = DividedFile(model).read(path, config["device"], names)
+    if "training" not in saved:
+        raise PaneError(f"{path} holds a finished model, with no state to resume from.")
+    if saved["model"] != config["model"]:
+        raise PaneError(f"{path} holds a {saved['model']}, not a {config['model']}.")
+    for name in _KEPT_ON_RESUMING:
+        if saved["config"].get(name) != config[name]:
+            raise PaneError(f"A resumed run must keep its {name}, {saved['config'].get(name)}.")
+    return saved
+
+
 class CheckpointWriter:
-    def __init__(self, path: str, fixed: Mapping[str, Any], file: DividedFile) -> None:
-        self._file = file
+    def __init__(self, path: str, fixed: Mapping[str, Any], model: nn.Module) -> None:
+        self._file = DividedFile(model)
         self._path = path
         self._fixed = fixed
         self._next_due = 0.0

@@ -8,8 +8,7 @@ from recbole.config import Config
 
 from recbole_pane.errors import PaneError
 from recbole_pane.models.registry import Model, is_shipped, model_class
-from recbole_pane.settings.config import ConfigFiles, file_list
-from recbole_pane.settings.shipped import read_config_files
+from recbole_pane.settings.config import ConfigFiles, file_settings
 from recbole_pane.training import config_layers
 from recbole_pane.training.accepted_settings import idle_settings, known_settings
 
@@ -20,14 +19,13 @@ _RECBOLES_DEFAULTS: dict[str, dict[str, Any]] = {}
 class _QuietConfig(Config):
     """Evaluates nothing, and leaves `sys.argv` to the program that owns it."""
 
-    def compatibility_settings(self) -> None:
-        config_layers.restore_numpy_aliases()
+    compatibility_settings = staticmethod(config_layers.restore_numpy_aliases)
+    _convert_config_dict = staticmethod(config_layers.parse_values)
+    _load_config_files = staticmethod(file_settings)
+    _init_device = config_layers.choose_config_device
 
     def _load_cmd_line(self) -> dict[str, Any]:
         return {}
-
-    def _load_config_files(self, paths: list[str] | None) -> dict[str, Any]:
-        return read_config_files(paths)
 
     def _update_internal_config_dict(self, file: str) -> dict[str, Any]:
         if file not in _RECBOLES_DEFAULTS:
@@ -35,12 +33,6 @@ class _QuietConfig(Config):
         defaults = copy.deepcopy(_RECBOLES_DEFAULTS[file])
         self.internal_config_dict.update(defaults)
         return defaults
-
-    def _convert_config_dict(self, given: dict[str, Any]) -> dict[str, Any]:
-        return config_layers.parse_values(given)
-
-    def _init_device(self) -> None:
-        config_layers.choose_config_device(self)
 
 
 class _CommandConfig(_QuietConfig):
@@ -65,19 +57,17 @@ class _LenientConfig(_CommandConfig):
 
 
 def build_config(
-    model: Model, dataset: str, config_files: ConfigFiles, settings: Mapping[str, Any]
-) -> Config:
-    return _built(_CommandConfig, model, dataset, file_list(config_files), settings)
-
-
-def _built(
-    kind: type[Config], model: Model, dataset: str, files: list[str], settings: Mapping[str, Any]
+    model: Model,
+    dataset: str,
+    config_files: ConfigFiles,
+    settings: Mapping[str, Any],
+    kind: type[Config] = _CommandConfig,
 ) -> Config:
     if not isinstance(dataset, str):
         raise PaneError(f"dataset is {dataset!r:.100}, but must be a data set's name.")
     chosen = model_class(model)
     try:
-        return kind(chosen, dataset, files, copy.deepcopy(dict(settings)))
+        return kind(chosen, dataset, config_files, copy.deepcopy(dict(settings)))
     except PaneError:
         raise
     except (ValueError, NotImplementedError, RuntimeError, TypeError) as error:
@@ -99,7 +89,8 @@ def recorded_model(saved: Mapping[str, Any], model: Model | None) -> type:
 def recorded_settings(recorded: Mapping[str, Any], model: type) -> dict[str, Any]:
     """The settings of a model file that its model uses, less the choice of that machine's GPU."""
     portable = {name: value for name, value in recorded.items() if name != "gpu_id"}
-    return _built(_LenientConfig, model, recorded["dataset"], [], portable).external_config_dict
+    config = build_config(model, recorded["dataset"], None, portable, _LenientConfig)
+    return config.external_config_dict
 
 
 def recorded_config(saved: Mapping[str, Any], model: Model | None = None) -> Config:
@@ -114,4 +105,4 @@ def usable_settings(model: Model, settings: Mapping[str, Any]) -> frozenset[str]
     """The names of the settings that the model has, and that have an effect beside `settings`."""
     # RecBole refuses a sequential model's own defaults until it has no negatives.
     probe = {**settings, "use_gpu": False, "train_neg_sample_args": None}
-    return _built(_LenientConfig, model, "any", [], probe).usable
+    return build_config(model, "any", None, probe, _LenientConfig).usable

@@ -30,13 +30,16 @@ _IDLE = (
     | dict.fromkeys(_OF_SPLITS, "in fit, which chooses its own validation rows and has no test")
     | {"checkpoint_dir": "in fit, which writes only --output"}
 )
-_OF_FOLDERS = dict.fromkeys(("dataset", "data_path"), "in fit, which is given its ratings")
+# Refused before the config is built, which sets these itself.
+_OF_A_RUN = dict.fromkeys(("dataset", "data_path"), "in fit, which is given its ratings") | {
+    "model": "among the settings of fit: give it as --model"
+}
 _FILTERS = ("user_inter_num_interval", "item_inter_num_interval")
 
 
 def fit_config(model: Model, config_files: ConfigFiles, settings: Mapping[str, Any]) -> Config:
     """Refuses a model that could not serve, or bad settings, before a large file is read."""
-    check_effect({**file_settings(config_files), **settings}, {}, _OF_FOLDERS)
+    check_effect({**file_settings(config_files), **settings}, {"model": model}, _OF_A_RUN)
     config = config_for(model, settings, config_files)
     check_own_settings(config, settings)
     return config

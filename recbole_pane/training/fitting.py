@@ -24,7 +24,7 @@ from recbole_pane.training.divided_file import DividedFile
 from recbole_pane.training.fit_config import config_for, suit_to_data
 from recbole_pane.training.loaders import evaluation_loader, training_loader
 from recbole_pane.training.session import build_trainer, check_topk, dividing_workers
-from recbole_pane.training.validation_report import log_verdict, validation_figures
+from recbole_pane.training.validation_report import log_validation, validation_figures
 from recbole_pane.training.warm_start import WarmStart
 from recbole_pane.training.workers import Workers
 
@@ -60,7 +60,7 @@ def _train_in_worker(
 ) -> dict[str, Any]:
     is_first = Shard.current().rank == 0
     logging.basicConfig(format="%(message)s")
-    for speaker in (__name__, log_verdict.__module__):
+    for speaker in (__name__, log_validation.__module__):
         logging.getLogger(speaker).setLevel(log_level if is_first else logging.ERROR)
     task = read_model_file(folder / _TASK)
     config = config_for(model, settings | own_gpu)
@@ -105,6 +105,6 @@ def _train(
     measure = partial(validation_figures, trainer)
     contents, figures = trainer.complete(training_loader(config, train), valid, measure)
     if start is None:
-        log_verdict(trainer, figures or [])
+        log_validation(trainer, figures or [])
     record |= data_state(train, train.data_with(held_out))
     return record | contents | {"validation": figures or []}, DividedFile(trainer.model)

@@ -21,9 +21,7 @@ class Progress:
     at_last_gain: Tensor | None = None  # each validation user's value, higher being better
     is_untrained: bool = False  # whether every validation so far has ranked no better than chance
     lead_at_last_climb: float = 0.0
-    has_climbed: bool = (
-        False  # whether the last validation's lead over chance was `_CLIMB` times that
-    )
+    has_climbed: bool = False  # whether the last lead over chance was `_CLIMB` times that
 
     def record(
         self, result: dict[str, float], score: float, sign: int, lead: Tensor | None = None

@@ -10,11 +10,9 @@ from recbole_pane.protocol.eval_loaders import AnyLoader
 from recbole_pane.settings.checks import check_path
 from recbole_pane.storage.model_file import read_model_file
 from recbole_pane.system.host import host_preserved
-from recbole_pane.training.checkpoint import check_same_data, restore
+from recbole_pane.training.checkpoint import IDENTITY, WEIGHTS, check_same_data, restore
 from recbole_pane.training.config import recorded_config
 from recbole_pane.training.session import build_model, load_dataset, make_loaders, split
-
-_NEEDED = ("state_dict", "other_parameter", "fingerprint", "users", "items", "refitted")
 
 
 @host_preserved()
@@ -29,7 +27,7 @@ def load_data_and_model(
     """
     check_path("model_file", model_file)
     config = recorded_config(read_model_file(model_file, only=["config", "is_own_model"]), model)
-    saved = read_model_file(model_file, config["device"], _NEEDED)
+    saved = read_model_file(model_file, config["device"], (*WEIGHTS, *IDENTITY, "refitted"))
     dataset = load_dataset(config)
     parts = split(dataset)
     train, valid, _ = parts

@@ -25,9 +25,11 @@ from recbole_pane.system.allocator import reserved_heap
 from recbole_pane.system.progress import progress_bar
 from recbole_pane.training import validation
 from recbole_pane.training.checkpoint import (
+    WEIGHTS,
     CheckpointWriter,
     check_same_data,
     describe_run,
+    read_resumable,
     restore,
     snapshot,
 )
@@ -42,12 +44,6 @@ Result = dict[str, float]
 Callback = Callable[[int, float], None]
 Figures = TypeVar("Figures")
 
-# The saved scores and optimiser state mean nothing under other values of these.
-_KEPT_ON_RESUMING = ("recipe", "variant", "learner", "valid_metric", "topk")
-_READ_ON_RESUMING = (
-    *("model", "config", "training", "state_dict", "other_parameter"),
-    *("users", "items", "fingerprint"),
-)
 # A warm refit runs for this share of the chosen epochs, and at least for so many.
 _WARM_SHARE = 0.3
 _FEWEST_WARM_EPOCHS = 5
@@ -77,22 +73,11 @@ class PaneTrainer(EvaluatingTrainer):
         self._is_fitted = False
 
     def resume_checkpoint(self, resume_file: PathLike) -> None:
-        saved = DividedFile(self.model).read(resume_file, self.device, _READ_ON_RESUMING)
-        if "training" not in saved:
-            raise PaneError(f"{resume_file} holds a finished model, with no state to resume from.")
-        if saved["model"] != self.config["model"]:
-            raise PaneError(
-                f"{resume_file} holds a {saved['model']}, not a {self.config['model']}."
-            )
-        for name in _KEPT_ON_RESUMING:
-            if saved["config"].get(name) != self.config[name]:
-                raise PaneError(f"A resumed run must keep its {name}, {saved['config'].get(name)}.")
+        saved = read_resumable(resume_file, self.model, self.config)
         self.saved_model_file = str(resume_file)
         self._resumed = saved
         self.progress = Progress(**saved["training"]["progress"])
-        self._best = saved["training"]["best"] or {
-            name: saved[name] for name in ("state_dict", "other_parameter")
-        }
+        self._best = saved["training"]["best"] or {name: saved[name] for name in WEIGHTS}
 
     def fit(
         self,
@@ -112,7 +97,7 @@ class PaneTrainer(EvaluatingTrainer):
         if saved and self.hooks.division.replicas.rank == 0:
             valid_part = None if valid_data is None else valid_data.dataset
             fixed = describe_run(self.config, train_data.dataset, valid_part)
-            self._writer = CheckpointWriter(self.saved_model_file, fixed, DividedFile(self.model))
+            self._writer = CheckpointWriter(self.saved_model_file, fixed, self.model)
         contents, result = self.complete(train_data, valid_data, self.measure, callback_fn)
         if self._writer:
             self._writer.write(contents)
@@ -161,8 +146,7 @@ class PaneTrainer(EvaluatingTrainer):
             return None
         if load_best_model and (model_file or not self._is_fitted):
             path = model_file or self.saved_model_file
-            names = ("state_dict", "other_parameter")
-            restore(self.model, DividedFile(self.model).read(path, self.device, names))
+            restore(self.model, DividedFile(self.model).read(path, self.device, WEIGHTS))
         result = self.measure(eval_data, show_progress)
         self.wandblogger.log_eval_metrics(result, head="eval")
         return result

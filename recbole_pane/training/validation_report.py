@@ -73,14 +73,14 @@ def _result(
     return result
 
 
-def log_verdict(trainer: PaneTrainer, results: list[ValidationResult]) -> None:
+def log_validation(trainer: PaneTrainer, results: list[ValidationResult]) -> None:
     ranker = trainer.hooks.ranker()
     if ranker is not None and ranker.rule != Rule() and logger.isEnabledFor(INFO):
         logger.info(validation.describe_rule(ranker))
     for result in results:
         logger.info(_describe(result))
-    verdicts = [result["beats_popularity"] for result in results if "popularity" in result]
-    if verdicts and not any(verdicts) and trainer.config["model"] != "Pop":
+    wins = [result["beats_popularity"] for result in results if "popularity" in result]
+    if wins and not any(wins) and trainer.config["model"] != "Pop":
         logger.warning("On these rows, the model is no better than listing the most liked items.")
 
 
