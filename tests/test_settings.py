@@ -326,7 +326,14 @@ def test_a_comparison_shares_epochs_but_gives_none_to_a_model_of_one_pass():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"data_path": "dataset"}, {"dataset": "toy"}, {"model": "BPR"}, {"epochs": 3}]
+    "settings",
+    [
+        {"data_path": "dataset"},
+        {"dataset": "toy"},
+        {"model": "BPR"},
+        {"epochs": 3},
+        {"log_tensorboard": True},
+    ],
 )
 def test_fit_refuses_one_that_would_do_nothing(settings):
     with pytest.raises(PaneError, match=f"{next(iter(settings))} would have no effect"):

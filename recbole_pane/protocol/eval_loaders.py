@@ -30,14 +30,10 @@ class Loader:
     is_sequential = False
 
     def __init__(self, dataset: SignedDataset, device: torch.device) -> None:
-        self._dataset = dataset
+        self.dataset = self._dataset = dataset
         self.uid_field = dataset.uid_field
         self.iid_field = dataset.iid_field
         self.device = device
-
-    @property
-    def dataset(self) -> SignedDataset:
-        return self._dataset
 
 
 # Ours, or one of RecBole's.
@@ -73,35 +69,35 @@ class RankingLoader(Loader):
 
     @cached_property
     def held_out(self) -> HeldOut:
-        rows = self._dataset.rows
-        masked = self._dataset.masked
-        if self._dataset.protocol.repeatable:
+        rows = self.dataset.rows
+        masked = self.dataset.masked
+        if self.dataset.protocol.repeatable:
             masked = masked[:0]
-        if not self._dataset.protocol.signed:
+        if not self.dataset.protocol.signed:
             masked = masked[~contains(rows.keys(), masked.keys())]
-        lists = ItemLists(masked.to(self.device), self._dataset.user_num)
+        lists = ItemLists(masked.to(self.device), self.dataset.user_num)
         return HeldOut.of(rows.to(self.device), lists)
 
     def __len__(self) -> int:
-        return -(-len(self.held_out.users) // self.step) if len(self._dataset) else 0
+        return -(-len(self.held_out.users) // self.step) if len(self.dataset) else 0
 
     def __bool__(self) -> bool:
         """Whether any worker has something to judge."""
-        return self._dataset.division.total(len(self)) > 0
+        return self.dataset.division.total(len(self)) > 0
 
     @property
     def n_users(self) -> int:
         """Those that are judged, by all the workers."""
-        return self._dataset.division.total(len(self.held_out.users))
+        return self.dataset.division.total(len(self.held_out.users))
 
     def sample(self, n_users: int) -> Self:
         """A loader for at most this many users: the same ones, however they are divided."""
         n_all = self.n_users
         if n_users >= n_all:
             return self
-        own = self._dataset.division.place(len(self.held_out.users))
+        own = self.dataset.division.place(len(self.held_out.users))
         everyone = replace(self.held_out, users=torch.arange(n_all, device=self.device))
-        places = everyone.sample(n_users, self._dataset.protocol.seed_of_split).users
+        places = everyone.sample(n_users, self.dataset.protocol.seed_of_split).users
         places = places[(places >= own.start) & (places < own.stop)]
         return self.with_held_out(self.held_out.restricted(places - own.start))
 
@@ -122,7 +118,7 @@ class RankingLoader(Loader):
     def n_candidates(self) -> Tensor:
         """How many items are ranked for each of the users."""
         held_out = self.held_out
-        return self._dataset.item_num - 1 - held_out.masked.sizes[held_out.users]
+        return self.dataset.item_num - 1 - held_out.masked.sizes[held_out.users]
 
     def with_held_out(self, held_out: HeldOut) -> Self:
         """A loader for some of this one's users."""
@@ -131,9 +127,9 @@ class RankingLoader(Loader):
         return loader
 
     def _with_features(self, columns: dict[str, Tensor]) -> dict[str, Tensor]:
-        if self._dataset.user_feat is None and self._dataset.item_feat is None:
+        if self.dataset.user_feat is None and self.dataset.item_feat is None:
             return columns
-        return self._dataset.join(Interaction(columns).cpu()).interaction
+        return self.dataset.join(Interaction(columns).cpu()).interaction
 
 
 class FullLoader(RankingLoader, FullSortEvalDataLoader):
@@ -208,11 +204,11 @@ class RatingLoader(Loader):
     """Held-out pairs with their ratings as labels, for RMSE and MAE."""
 
     def __len__(self) -> int:
-        return -(-len(self._dataset.rows) // PAIRS_AT_ONCE)
+        return -(-len(self.dataset.rows) // PAIRS_AT_ONCE)
 
     def __iter__(self) -> Iterator[tuple[Interaction, None, None, None]]:
-        for start in range(0, len(self._dataset.rows), PAIRS_AT_ONCE):
-            rows = self._dataset.rows[start : start + PAIRS_AT_ONCE]
+        for start in range(0, len(self.dataset.rows), PAIRS_AT_ONCE):
+            rows = self.dataset.rows[start : start + PAIRS_AT_ONCE]
             columns = {self.uid_field: rows.users.long(), self.iid_field: rows.items.long()}
-            columns[self._dataset.label_field] = rows.ratings
+            columns[self.dataset.label_field] = rows.ratings
             yield Interaction(columns), None, None, None

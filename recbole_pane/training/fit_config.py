@@ -16,7 +16,6 @@ from recbole_pane.settings.traits import ModelTraits
 from recbole_pane.training.accepted_settings import check_own_settings
 from recbole_pane.training.config import build_config, recorded_model, recorded_settings
 
-_FIT_DEFAULTS = {"log_tensorboard": False}
 _OF_ATOMIC_FILES = (
     *("field_separator", "seq_separator", "seq_len", "load_col", "unload_col", "unused_col"),
     *("USER_ID_FIELD", "ITEM_ID_FIELD", "RATING_FIELD", "TIME_FIELD", "LABEL_FIELD"),
@@ -25,10 +24,11 @@ _OF_ATOMIC_FILES = (
     *("alias_of_user_id", "alias_of_item_id", "normalize_field", "normalize_all"),
 )
 _OF_SPLITS = ("eval_args", "benchmark_filename", "folds", "fold", "mask_valid", "split_seed")
+_OF_A_RUNS_FILES = ("checkpoint_dir", "log_tensorboard", "state", "loss_decimal_place")
 _IDLE = (
     dict.fromkeys(_OF_ATOMIC_FILES, "in fit, whose reader has options of its own")
     | dict.fromkeys(_OF_SPLITS, "in fit, which chooses its own validation rows and has no test")
-    | {"checkpoint_dir": "in fit, which writes only --output"}
+    | dict.fromkeys(_OF_A_RUNS_FILES, "in fit, which writes only --output")
 )
 # Refused before the config is built, which sets these itself.
 _OF_A_RUN = dict.fromkeys(("dataset", "data_path"), "in fit, which is given its ratings") | {
@@ -59,10 +59,10 @@ def config_for(
     # No folder can lie below the null device, so no data set's own settings are taken up.
     config = build_config(chosen, "ratings", config_files, {**settings, "data_path": os.devnull})
     given = config.external_config_dict
-    check_effect(given, config.internal_config_dict, _IDLE)
+    check_effect(given, config.internal_config_dict | {"log_tensorboard": False}, _IDLE)
     if is_ranker and not (config["signed"] or ModelTraits.of(chosen).sign_aware):
         raise PaneError(f"With --signed=false, {chosen.__name__} would store dislikes as likes.")
-    for name, value in (_FIT_DEFAULTS | (config["fit_defaults"] or {})).items():
+    for name, value in (config["fit_defaults"] or {}).items():
         config[name] = given.get(name, value)
     config["refit"] = config["refit"] or "warm"
     return config

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from recbole.config import Config
+from torch import nn
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.splits import TRAIN, assign_for_fit
@@ -64,7 +65,8 @@ def _train_in_worker(
         logging.getLogger(speaker).setLevel(log_level if is_first else logging.ERROR)
     task = read_model_file(folder / _TASK)
     config = config_for(model, settings | own_gpu)
-    contents, file = _train(Dataset.from_state(task), config, task["start"])
+    contents, trained = _train(Dataset.from_state(task), config, task["start"])
+    file = DividedFile(trained)
     if file.division.replicas.rank == 0:
         file.write(folder / _RESULT, contents)
     return {}
@@ -72,8 +74,8 @@ def _train_in_worker(
 
 def _train(
     data: Dataset, config: Config, start: WarmStart | None
-) -> tuple[dict[str, Any], DividedFile]:
-    """This worker's part of the contents, and what writes them."""
+) -> tuple[dict[str, Any], nn.Module]:
+    """This worker's part of the contents, and its model."""
     data = core_of(data, config)
     suit_to_data(config, data)
     settings = TrainingSettings.read(config)
@@ -107,4 +109,4 @@ def _train(
     if start is None:
         log_validation(trainer, figures or [])
     record |= data_state(train, train.data_with(held_out))
-    return record | contents | {"validation": figures or []}, DividedFile(trainer.model)
+    return record | contents | {"validation": figures or []}, trainer.model
