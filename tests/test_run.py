@@ -18,8 +18,8 @@ from recbole_pane import PaneError
 from recbole_pane.cli.main import main as recbole_pane_main
 from recbole_pane.cli.run_recbole import main
 from recbole_pane.settings.config import file_settings
+from recbole_pane.settings.defaults import ROOT, shipped
 from recbole_pane.settings.parsing import parse_value
-from recbole_pane.settings.shipped import ROOT, shipped
 from recbole_pane.storage import model_file as storage
 from recbole_pane.training import memory
 from recbole_pane.training.config import build_config

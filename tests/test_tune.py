@@ -28,7 +28,7 @@ from recbole_pane.experiments.tune.share import Share, plan_share
 from recbole_pane.experiments.tune.sweep import Sweep
 from recbole_pane.experiments.tune.sweep_report import plot_setting
 from recbole_pane.experiments.tune.trials import FINISHED, Trial
-from recbole_pane.settings.shipped import ROOT, shipped
+from recbole_pane.settings.defaults import ROOT, shipped
 from recbole_pane.settings.space import read_space
 
 

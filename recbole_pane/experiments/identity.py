@@ -17,7 +17,7 @@ from recbole.data.dataset import Dataset
 from recbole_pane.experiments.job import Job
 from recbole_pane.protocol.dataset import SignedDataset
 from recbole_pane.settings.config import plain_settings
-from recbole_pane.settings.shipped import ROOT
+from recbole_pane.settings.defaults import ROOT
 
 _PACKAGE = Path(__file__).parents[1]
 _WITHOUT_EFFECT = {"data_path", "checkpoint_dir", "show_progress", "state", "gpu_id", "use_gpu"}

@@ -6,7 +6,7 @@ import torch
 from pydantic import ConfigDict
 from recbole.utils import EvaluatorType
 
-from recbole_pane.settings.layers import usual_k
+from recbole_pane.settings.defaults import usual_k
 from recbole_pane.settings.schema import EvaluationSettings
 
 

@@ -48,6 +48,7 @@ class SignedDataset(RecBoleDataset):
     test_history: Dataset | None = None
     whole: Dataset | None = None
     _are_all_likes = False
+    inter_feat: Interaction
     part: int
     rows: Interactions
     train_rows: Interactions
@@ -62,7 +63,7 @@ class SignedDataset(RecBoleDataset):
         if files is None:
             super().__init__(config)
         else:
-            vars(self).update(vars(files), times=None, weights=None)
+            self.__dict__.update(vars(files), times=None, weights=None)
 
     def _from_scratch(self) -> None:
         """Where RecBole would read files."""

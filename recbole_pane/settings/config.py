@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from recbole_pane.errors import PaneError
 from recbole_pane.output.files import PathLike
+from recbole_pane.settings.defaults import ROOT
 from recbole_pane.settings.parsing import read_settings
-from recbole_pane.settings.shipped import ROOT
 
 if TYPE_CHECKING:
     from recbole.config import Config

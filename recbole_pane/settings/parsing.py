@@ -27,7 +27,7 @@ class SettingsLoader(yaml.SafeLoader):
 
     n_written = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         self.n_written += 1
         if self.n_written > MOST_VALUES:
             raise OverflowError

@@ -25,7 +25,7 @@ from recbole_pane.models.registry import (
     shipped_parent,
 )
 from recbole_pane.settings.checks import check_effect, check_metrics, check_names
-from recbole_pane.settings.layers import (
+from recbole_pane.settings.defaults import (
     SIGNED_METRICS,
     dataset_defaults,
     model_defaults,

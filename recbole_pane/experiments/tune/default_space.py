@@ -8,7 +8,7 @@ from recbole.utils import ModelType
 from recbole_pane.errors import PaneError
 from recbole_pane.experiments.job import Job
 from recbole_pane.experiments.job_settings import JobSettings
-from recbole_pane.settings.shipped import shipped
+from recbole_pane.settings.defaults import shipped
 from recbole_pane.settings.space import Dimension, Space, read_space
 
 _FOLDER = "properties/search"
