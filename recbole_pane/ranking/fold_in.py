@@ -107,7 +107,7 @@ class FoldIn:
         others = torch.searchsorted(ends, shares * ends[-1])
         return FeedbackFit(
             rated, factors, items, others, weight, self.items.losses.reg_weight
-        ).solve(self._n_steps)
+        ).solve()
 
 
 def _pattern(rows: Interactions, users: range) -> SparsePattern:
