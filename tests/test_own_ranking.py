@@ -60,8 +60,8 @@ class NearestScorer(Scorer):
         self.users = users
         self.items = items
 
-    def interest(self, users, cells):
-        return cells.of_block(-torch.cdist(self.users[users], self.items))
+    def interest(self, users, pairs):
+        return pairs.of_block(-torch.cdist(self.users[users], self.items))
 
     def state(self):
         return {"users": self.users, "items": self.items}

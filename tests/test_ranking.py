@@ -30,8 +30,8 @@ from recbole_pane.ranking.kernels.integer_products import IntegerItems, empty_bo
 from recbole_pane.ranking.mask import Mask, UserLists
 from recbole_pane.ranking.metrics import Hits, TopKMetric
 from recbole_pane.ranking.pane_scorer import PaneScorer
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.ranking.terms import TERMS
 
 WEIGHTS = {"interest": 0.8, "recent_taste": 0.4, "popularity": -0.2, "newcomer": 0.7}

@@ -30,7 +30,7 @@ from recbole_pane.protocol.eval_loaders import PAIRS_AT_ONCE, AnyLoader, FullLoa
 from recbole_pane.ranking.divided import all_rows
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.metrics import SIGNED_TOP_K_METRICS, TOP_K_METRICS, Hits, per_user
-from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
 from recbole_pane.system.progress import progress_bar
 

@@ -16,8 +16,8 @@ from recbole_pane.nn.losses.embedding import contrast_nodes, embedding_penalty, 
 from recbole_pane.nn.shard import Shard
 from recbole_pane.nn.sparse.graph import Adjacency, Graph
 from recbole_pane.protocol.dataset import AT_TEST_FIELD, SignedDataset
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.scorer import Scorer, VectorScorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EmbeddingSettings, Settings
 
 

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from recbole_pane.nn.division import NODE_WORK, UNDIVIDED, Division
 from recbole_pane.protocol.dataset import SignedDataset
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import Settings
 
 ParameterGroup = tuple[list[nn.Parameter], float]

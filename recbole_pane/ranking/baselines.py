@@ -2,9 +2,9 @@
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.ranking.item_tables import ItemTables, TermSettings, like_counts
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import PopularityScorer
-from recbole_pane.ranking.stage import Ranker
 
 
 def popularity(data: Dataset) -> Ranker:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import DISLIKE
-from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.item_tables import like_counts
+from recbole_pane.ranking.pairs import Pairs
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
 from recbole_pane.ranking.terms.base import Term
@@ -69,24 +69,24 @@ class BiasFilterScorer(Scorer):
     def terms(self) -> Mapping[str, Term]:
         return {term.name: term() for term in (Interest, Popularity)}
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.of_block(self._scale * self._score_all(users))
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.of_block(self._scale * self._score_all(users))
 
-    def term_values(self, name: str, users: Tensor, cells: Cells) -> Tensor:
+    def term_values(self, name: str, users: Tensor, pairs: Pairs) -> Tensor:
         if name == Interest.name:
-            return self.interest(users, cells)
-        return cells.of_items(self._popularity) + cells.of_users(torch.zeros_like(users))
+            return self.interest(users, pairs)
+        return pairs.of_items(self._popularity) + pairs.of_users(torch.zeros_like(users))
 
-    def total(self, users: Tensor, rule: Rule, cells: Cells) -> Tensor:
-        first, *others = self.contributions(users, rule, cells).values()
+    def total(self, users: Tensor, rule: Rule, pairs: Pairs) -> Tensor:
+        first, *others = self.contributions(users, rule, pairs).values()
         return sum(others, first)
 
     @property
     def has_disinterest(self) -> bool:
         return True
 
-    def disinterest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.of_users(self._user_biases[users]) + cells.of_items(self._item_biases)
+    def disinterest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.of_users(self._user_biases[users]) + pairs.of_items(self._item_biases)
 
     def state(self) -> dict[str, Any]:
         raise NotImplementedError("A control is never saved.")

@@ -11,9 +11,9 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.data.signs import LIKE
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
-from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.item_tables import by_user
 from recbole_pane.ranking.links import link_sums
+from recbole_pane.ranking.pairs import ALL_PAIRS, Pairs
 from recbole_pane.ranking.scorer import Scorer
 
 
@@ -33,8 +33,8 @@ class _HistoryScorer(Scorer):
         rows = self.data.rows.for_training(sign_aware=True)
         return by_user(rows, input_values(rows.signs, self.dislike_weight), self.n_users)
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.of_block(self._block(self._inputs.select(users)))
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.of_block(self._block(self._inputs.select(users)))
 
     def for_histories(self, histories: Dataset, is_active: Tensor, scenario: str) -> Scorer:
         return self.from_state(histories, self.state())
@@ -73,7 +73,7 @@ class SparseItemScorer(_HistoryScorer):
         self._matrix = SparseMatrix(SparsePattern(offsets, columns), values.float())
 
     def _block(self, inputs: SparseMatrix) -> Tensor:
-        return link_sums(inputs, self._matrix, ALL_ITEMS)
+        return link_sums(inputs, self._matrix, ALL_PAIRS)
 
     def state(self) -> dict[str, Any]:
         return {"weights": self.weights}

@@ -6,8 +6,8 @@ from torch import Tensor
 from recbole_pane.nn.layers import unit
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
-from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.links import link_sums
+from recbole_pane.ranking.pairs import Pairs
 from recbole_pane.ranking.scorer import Scorer, VectorScorer
 
 _ROWS_BEYOND_CHANCE = 7
@@ -29,14 +29,14 @@ class Likeness(VectorScorer):
         self._links = scorer.feature_links()
         self._trust = _share(n_rows, _ROWS_WITHOUT_FEATURES)
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        cosines = super().interest(users, cells)
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        cosines = super().interest(users, pairs)
         if self._links is None:
             return cosines
         trust = self._trust[users]
         themselves = SparsePattern(torch.arange(len(users) + 1, device=users.device), users)
-        by_features = link_sums(SparseMatrix(themselves, 1 - trust), self._links, cells)
-        return by_features.addcmul_(cosines, cells.of_users(trust))
+        by_features = link_sums(SparseMatrix(themselves, 1 - trust), self._links, pairs)
+        return by_features.addcmul_(cosines, pairs.of_users(trust))
 
 
 def _share(n_rows: Tensor, enough: int) -> Tensor:

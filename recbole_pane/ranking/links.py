@@ -6,8 +6,8 @@ from torch import Tensor
 from recbole_pane.nn.blocks import slices
 from recbole_pane.nn.sparse.matrix import SparseMatrix
 from recbole_pane.nn.sparse.pattern import SparsePattern
-from recbole_pane.ranking.cells import Cells, ListedCells
 from recbole_pane.ranking.kernels import numba_pays
+from recbole_pane.ranking.pairs import ListedPairs, Pairs
 
 LINKS_AN_ITEM = 50
 # Each source is spread over its links, at some 2 KB in all.
@@ -15,15 +15,15 @@ _SOURCES_AT_ONCE = 2**16
 
 
 def link_sums(
-    sources: SparseMatrix, links: SparseMatrix, cells: Cells, shrinkage: float = 0.0
+    sources: SparseMatrix, links: SparseMatrix, pairs: Pairs, shrinkage: float = 0.0
 ) -> Tensor:
-    """Σ_j S_uj·L_ji at the `cells`. With `shrinkage`, it is divided by Σ_j L_ji + shrinkage."""
+    """Σ_j S_uj·L_ji at the `pairs`. With `shrinkage`, it is divided by Σ_j L_ji + shrinkage."""
     n_items = links.n_rows
     work = LINKS_AN_ITEM * len(sources.values) + sources.n_rows * n_items
-    if isinstance(cells, ListedCells) and numba_pays(work, links.values.device):
+    if isinstance(pairs, ListedPairs) and numba_pays(work, links.values.device):
         from recbole_pane.ranking.kernels.link_sums import listed_sums
 
-        return listed_sums(sources, links, cells.pattern, shrinkage)
+        return listed_sums(sources, links, pairs.pattern, shrinkage)
     sums = links.values.new_zeros(sources.n_rows * n_items)
     totals = torch.full_like(sums, shrinkage) if shrinkage else None
     for span in slices(len(sources.values), _SOURCES_AT_ONCE):
@@ -33,7 +33,7 @@ def link_sums(
             totals.index_add_(0, places, weights)
     if totals is not None:
         sums /= totals
-    return cells.of_block(sums.view(-1, n_items))
+    return pairs.of_block(sums.view(-1, n_items))
 
 
 def _entries(matrix: SparseMatrix, span: slice) -> SparseMatrix:

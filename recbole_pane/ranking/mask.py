@@ -56,9 +56,9 @@ class Mask:
         return scores if self.barred is None else scores.masked_fill_(self.barred, -torch.inf)
 
     def as_lists(self, n_users: int) -> tuple[Tensor, Tensor, Tensor]:
-        """For a CPU kernel: where each user's hidden items start, those items, and everyone's."""
+        """For a CPU kernel: where each user's hidden items start, those items, and `barred`."""
         nothing = torch.zeros(0, dtype=torch.long)
-        barred = nothing if self.barred is None else self.barred.nonzero()[:, 0]
+        barred = nothing.bool() if self.barred is None else self.barred
         if len(self.hidden) == 1:
             lists, rows = self.hidden[0]
             items = lists.joined(rows)
@@ -67,7 +67,7 @@ class Mask:
             users, items = (torch.cat(side) for side in zip(*pairs, strict=True))
             items = items[users.argsort()]
         sizes = sum((lists.sizes[rows] for lists, rows in self.hidden), nothing.new_zeros(n_users))
-        return functional.pad(sizes.cumsum(0), (1, 0)), items, functional.pad(barred, (1, 0))
+        return functional.pad(sizes.cumsum(0), (1, 0)), items, barred
 
     def hides(self, items: Tensor) -> Tensor:
         """For a matrix with a row of items for each user."""

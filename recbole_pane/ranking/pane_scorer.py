@@ -20,7 +20,6 @@ from recbole_pane.nn.blocks import slices
 from recbole_pane.nn.division import Division
 from recbole_pane.nn.pane.vectors import Vectors, with_bias
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.fold_in import FoldIn
 from recbole_pane.ranking.folding import FoldedTerms, FoldedUsers
 from recbole_pane.ranking.item_tables import DECAY, REACH, ItemTables, by_user
@@ -30,6 +29,7 @@ from recbole_pane.ranking.links import link_sums
 from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
 from recbole_pane.ranking.neighbours import SHRINKAGE
+from recbole_pane.ranking.pairs import Pairs
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import DislikeShares, Scorer, interest_arrays
 from recbole_pane.ranking.terms import TERMS, terms_of
@@ -112,11 +112,11 @@ class PaneScorer(Scorer):
             )
         return TERMS[name]
 
-    def term_values(self, name: str, users: Tensor, cells: Cells) -> Tensor:
-        return self._term(name).values(self, users, cells)
+    def term_values(self, name: str, users: Tensor, pairs: Pairs) -> Tensor:
+        return self._term(name).values(self, users, pairs)
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.dots(self.users.interest.index_select(0, users), self.item_vectors())
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.dots(self.users.interest.index_select(0, users), self.item_vectors())
 
     def folded(self, users: Tensor, rule: Rule) -> tuple[FoldedTerms, FoldedUsers]:
         names = rule.names
@@ -125,13 +125,13 @@ class PaneScorer(Scorer):
         terms = self.items.folded[names]
         return terms, terms.for_users(self, users, self.user_weights(users, rule))
 
-    def total(self, users: Tensor, rule: Rule, cells: Cells) -> Tensor:
+    def total(self, users: Tensor, rule: Rule, pairs: Pairs) -> Tensor:
         items, own = self.folded(users, rule)
-        total = cells.dots(own.vectors, items.vectors)
+        total = pairs.dots(own.vectors, items.vectors)
         links = zip(items.link_terms, items.links, own.sources, own.link_weights, strict=True)
         for term, table, sources, weights in links:
-            values = term.from_sums(link_sums(sources, table, cells))
-            total.addcmul_(values, cells.of_users(weights))
+            values = term.from_sums(link_sums(sources, table, pairs))
+            total.addcmul_(values, pairs.of_users(weights))
         return total
 
     def spans(self, users: Tensor, rule: Rule) -> Tensor:
@@ -142,13 +142,13 @@ class PaneScorer(Scorer):
     def has_disinterest(self) -> bool:
         return self.users.disinterest is not None
 
-    def disinterest(self, users: Tensor, cells: Cells) -> Tensor:
+    def disinterest(self, users: Tensor, pairs: Pairs) -> Tensor:
         own, items = self._disinterest_vectors
-        return cells.dots(own.index_select(0, users), items)
+        return pairs.dots(own.index_select(0, users), items)
 
-    def mean_residuals(self, users: Tensor, cells: Cells) -> Tensor:
+    def mean_residuals(self, users: Tensor, pairs: Pairs) -> Tensor:
         neighbours = self.items.neighbours.by_neighbour
-        return link_sums(self.residuals.select(users), neighbours, cells, SHRINKAGE)
+        return link_sums(self.residuals.select(users), neighbours, pairs, SHRINKAGE)
 
     def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
         if k > _LONGEST_BOUNDED_LIST or not numba_pays(len(users) * self.n_items, self.device):

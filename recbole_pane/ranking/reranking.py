@@ -6,12 +6,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask, UserLists
+from recbole_pane.ranking.pairs import ListedPairs
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Scores
 from recbole_pane.ranking.shaping import Shaping
-from recbole_pane.ranking.stage import Ranker
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _top(
         is_hidden = mask[block].hides(items)
         for others in candidates[1:]:
             is_hidden |= ~others.at(block).has(items)
-        total, disinterest = ranker.listed(users[block], ListedCells.in_rows(items).pattern)
+        total, disinterest = ranker.listed(users[block], ListedPairs.in_rows(items).pattern)
         total = total.view_as(items).masked_fill(is_hidden, -torch.inf)
         scores = Scores(total, None if disinterest is None else disinterest.view_as(items))
         best = TopLists.of(scores, k)

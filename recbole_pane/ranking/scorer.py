@@ -16,9 +16,9 @@ from recbole_pane.errors import PaneError
 from recbole_pane.nn.blocks import slices, top_k, users_at_once
 from recbole_pane.nn.division import Division
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.ranking.cells import ALL_ITEMS, Cells
 from recbole_pane.ranking.lists import TopK, TopLists
 from recbole_pane.ranking.mask import Mask
+from recbole_pane.ranking.pairs import ALL_PAIRS, Pairs
 from recbole_pane.ranking.rule import Rule, Scores
 from recbole_pane.ranking.terms.base import Term
 from recbole_pane.system.allocator import reserved_heap
@@ -58,8 +58,8 @@ class Scorer(ABC):
         self.device = data.events.users.device
 
     @abstractmethod
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        """The model's own score, for the `cells` of these `users`."""
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        """The model's own score, for the `pairs` of these `users`."""
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
@@ -132,21 +132,21 @@ class Scorer(ABC):
         priors = [name for name, term in self.terms.items() if term.is_popularity]
         return any(weights.get(name) for name in priors)
 
-    def term_values(self, name: str, users: Tensor, cells: Cells) -> Tensor:
-        """The term of the rule with this `name`, for the `cells` of these `users`."""
-        return self.interest(users, cells)
+    def term_values(self, name: str, users: Tensor, pairs: Pairs) -> Tensor:
+        """The term of the rule with this `name`, for the `pairs` of these `users`."""
+        return self.interest(users, pairs)
 
     @property
     def has_disinterest(self) -> bool:
         """Whether `disinterest` gives any."""
         return False
 
-    def disinterest(self, users: Tensor, cells: Cells) -> Tensor:
-        """t, the log-odds of a dislike, for the `cells` of these `users`."""
+    def disinterest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        """t, the log-odds of a dislike, for the `pairs` of these `users`."""
         raise NotImplementedError
 
-    def mean_residuals(self, users: Tensor, cells: Cells) -> Tensor:
-        """How much worse than t these `users` found the neighbours of their `cells`."""
+    def mean_residuals(self, users: Tensor, pairs: Pairs) -> Tensor:
+        """How much worse than t these `users` found the neighbours of their `pairs`."""
         raise NotImplementedError
 
     def dislike_shares(self, user: Tensor, item: Tensor, rows: Interactions) -> DislikeShares:
@@ -155,7 +155,7 @@ class Scorer(ABC):
 
     def spans(self, users: Tensor, rule: Rule) -> Tensor:
         """For each of `users`, more than two items' totals under `rule` can differ."""
-        return 2 * self.total(users, rule, ALL_ITEMS).abs().amax(1) + 1
+        return 2 * self.total(users, rule, ALL_PAIRS).abs().amax(1) + 1
 
     @cached_property
     def is_cold(self) -> Tensor:
@@ -169,26 +169,26 @@ class Scorer(ABC):
             return table[:1].expand(len(users), -1)
         return table.index_select(0, self.is_cold.index_select(0, users).int())
 
-    def contributions(self, users: Tensor, rule: Rule, cells: Cells) -> dict[str, Tensor]:
-        """What each term of `rule` adds to the score, for the `cells` of these `users`."""
+    def contributions(self, users: Tensor, rule: Rule, pairs: Pairs) -> dict[str, Tensor]:
+        """What each term of `rule` adds to the score, for the `pairs` of these `users`."""
         return {
-            name: cells.of_users(weights) * self.term_values(name, users, cells)
+            name: pairs.of_users(weights) * self.term_values(name, users, pairs)
             for name, weights in zip(rule.names, self.user_weights(users, rule).T, strict=True)
         }
 
-    def total(self, users: Tensor, rule: Rule, cells: Cells) -> Tensor:
-        """The sum of the `contributions` for `users`, `rule` and `cells`."""
-        return self.interest(users, cells)
+    def total(self, users: Tensor, rule: Rule, pairs: Pairs) -> Tensor:
+        """The sum of the `contributions` for `users`, `rule` and `pairs`."""
+        return self.interest(users, pairs)
 
-    def scores(self, users: Tensor, rule: Rule, cells: Cells = ALL_ITEMS) -> Scores:
-        """Under the whole `rule`, for the `cells` of these `users`."""
-        total = self.total(users, rule, cells)
+    def scores(self, users: Tensor, rule: Rule, pairs: Pairs = ALL_PAIRS) -> Scores:
+        """Under the whole `rule`, for the `pairs` of these `users`."""
+        total = self.total(users, rule, pairs)
         if not self.has_disinterest:
             return Scores(total, None)
-        disinterest = self.disinterest(users, cells)
+        disinterest = self.disinterest(users, pairs)
         if rule.neighbour_weight:
-            disinterest.add_(self.mean_residuals(users, cells), alpha=rule.neighbour_weight)
-        spans = cells.of_users(self.spans(users, rule)) if rule.cut < torch.inf else 0.0
+            disinterest.add_(self.mean_residuals(users, pairs), alpha=rule.neighbour_weight)
+        spans = pairs.of_users(self.spans(users, rule)) if rule.cut < torch.inf else 0.0
         return rule.apply(total, disinterest, spans)
 
     def top(self, users: Tensor, rule: Rule, k: int, mask: Mask) -> TopLists:
@@ -256,8 +256,8 @@ class VectorScorer(Scorer):
         self.users = users
         self.items = items
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.dots(self.users.index_select(0, users), self.items)
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.dots(self.users.index_select(0, users), self.items)
 
     def state(self) -> dict[str, Any]:
         return {"users": self.users, "items": self.items}
@@ -279,8 +279,8 @@ class PopularityScorer(Scorer):
         super().__init__(data)
         self.counts = counts
 
-    def interest(self, users: Tensor, cells: Cells) -> Tensor:
-        return cells.of_items(self.counts) + cells.of_users(torch.zeros_like(users))
+    def interest(self, users: Tensor, pairs: Pairs) -> Tensor:
+        return pairs.of_items(self.counts) + pairs.of_users(torch.zeros_like(users))
 
     def state(self) -> dict[str, Any]:
         return {"counts": self.counts}

@@ -22,7 +22,7 @@ from recbole_pane.output.tables import aligned
 from recbole_pane.ranking import baselines, metrics
 from recbole_pane.ranking.metrics import TOP_K_METRICS
 from recbole_pane.ranking.next_likes import next_likes
-from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.serving.checks import Options, checked_length
 from recbole_pane.serving.new_ratings import NewRatings
 from recbole_pane.serving.served_model import ServedModel

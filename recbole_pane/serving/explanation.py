@@ -16,10 +16,10 @@ from recbole_pane.nn.layers import unit
 from recbole_pane.output.files import PathLike
 from recbole_pane.output.tables import aligned
 from recbole_pane.output.text import for_terminal
-from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.features.description import description_of
+from recbole_pane.ranking.pairs import ListedPairs
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import check_path
 from recbole_pane.serving.columns import ScoreColumns
 from recbole_pane.serving.request import Request
@@ -179,10 +179,10 @@ class Explainer:
     def _terms(self, target: Tensor) -> dict[str, float]:
         scorer = self._ranker.scorer
         rule = self._ranker.rule
-        cells = ListedCells.in_rows(target[None])
-        terms = scorer.contributions(self._user, rule, cells)
+        pairs = ListedPairs.in_rows(target[None])
+        terms = scorer.contributions(self._user, rule, pairs)
         parts = {name: float(value) for name, value in terms.items()}
-        disinterest = scorer.scores(self._user, rule, cells).disinterest
+        disinterest = scorer.scores(self._user, rule, pairs).disinterest
         if disinterest is not None and rule.gamma:
             parts["likely dislike"] = -rule.gamma * float(functional.softplus(disinterest))
         if disinterest is not None and disinterest >= rule.cut:
@@ -210,7 +210,7 @@ class Explainer:
         frame = pd.DataFrame({"item_id": self._model.item_ids.names(numbers)})
         if self._request.titles is not None:
             frame["title"] = self._request.titles.take(numbers)
-        pattern = ListedCells.in_rows(items[None]).pattern
+        pattern = ListedPairs.in_rows(items[None]).pattern
         frame["interest"] = self._unpenalised.listed(self._user, pattern).total.cpu().numpy()
         scores = self._ranker.listed(self._user, pattern)
         frame = frame.assign(**ScoreColumns.of(scores, self._ranker.rule)._asdict())

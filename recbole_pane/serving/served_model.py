@@ -12,9 +12,9 @@ from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError
 from recbole_pane.ranking import baselines
 from recbole_pane.ranking.likeness import Likeness
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options, refuse
 from recbole_pane.serving.contents import Contents, on_device, predicts_ratings
 from recbole_pane.serving.item_attributes import ItemAttributes

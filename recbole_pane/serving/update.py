@@ -24,7 +24,7 @@ from recbole_pane.errors import PaneError, some_of
 from recbole_pane.models.registry import Model
 from recbole_pane.output.files import PathLike, check_writable
 from recbole_pane.output.text import for_terminal
-from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.terms import with_catalogue_terms
 from recbole_pane.serving.checks import check_layout_is_used, check_path, checked_options
 from recbole_pane.serving.contents import (

@@ -13,9 +13,9 @@ from recbole_pane.data.ids import UNKNOWN, id_array
 from recbole_pane.data.item_lists import ItemLists
 from recbole_pane.errors import PaneError, some_of
 from recbole_pane.ranking.mask import Mask, UserLists
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.reranking import Selection
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.serving.checks import Options
 from recbole_pane.serving.columns import IdColumn
 from recbole_pane.serving.new_ratings import NewRatings, unused_id

@@ -13,9 +13,9 @@ from recbole_pane.ranking.divided import gathered
 from recbole_pane.ranking.fitting.cases import Validation
 from recbole_pane.ranking.fitting.choice import Choices, fit_rule
 from recbole_pane.ranking.metrics import TOP_K_METRICS, TopKMetric
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.settings.schema import EvaluationSettings
 
 # Validation may compute this many scores for each rating's worth of training since the last one,

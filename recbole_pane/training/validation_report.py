@@ -11,8 +11,8 @@ from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking import baselines
 from recbole_pane.ranking.fitting.choice import Choices
 from recbole_pane.ranking.metrics import NOISE, Hits, TopKMetric, variety
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.training import validation
 from recbole_pane.training.progress import is_beyond_noise
 from recbole_pane.training.trainer import PaneTrainer

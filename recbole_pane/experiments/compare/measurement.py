@@ -26,7 +26,7 @@ from recbole_pane.experiments.job import Job
 from recbole_pane.models.hooks import Hooks, hooks_of
 from recbole_pane.protocol.eval_loaders import RankingLoader
 from recbole_pane.ranking.metrics import per_user
-from recbole_pane.ranking.stage import Ranker
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.settings.defaults import usual_k
 from recbole_pane.system.allocator import release_freed_memory
 from recbole_pane.training.trainer import PaneTrainer

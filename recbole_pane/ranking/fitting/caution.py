@@ -13,8 +13,8 @@ from recbole_pane.data.signs import DISLIKE
 from recbole_pane.nn.sparse.pattern import SparsePattern
 from recbole_pane.ranking.fitting.shortlists import Shortlists
 from recbole_pane.ranking.metrics import NOISE, TopKMetric
+from recbole_pane.ranking.ranker import Ranker, in_blocks
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.stage import Ranker, in_blocks
 
 # γ is in units of the weight of the user's taste.
 USUAL_GAMMA = 1.5

@@ -9,8 +9,8 @@ from recbole_pane.ranking.fitting.cases import Validation
 from recbole_pane.ranking.fitting.regression import fitted
 from recbole_pane.ranking.fitting.shortlists import Case, Shortlists
 from recbole_pane.ranking.metrics import TopKMetric
+from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.stage import Ranker
 from recbole_pane.ranking.terms.base import PriorTerm, Term
 from recbole_pane.ranking.terms.taste import TasteTerm
 

@@ -9,13 +9,13 @@ from torch import Tensor
 
 from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.ranking.cells import Cells, ListedCells
 from recbole_pane.ranking.mask import Mask, UserLists
 from recbole_pane.ranking.metrics import Hits, TopKMetric
+from recbole_pane.ranking.pairs import ListedPairs, Pairs
+from recbole_pane.ranking.ranker import Ranker, in_blocks
 from recbole_pane.ranking.reranking import Selection
 from recbole_pane.ranking.rule import Rule
 from recbole_pane.ranking.scorer import Scorer
-from recbole_pane.ranking.stage import Ranker, in_blocks
 
 # Larger than any difference between two scores, and small enough to keep their order.
 _SPAN = 1e3
@@ -83,10 +83,10 @@ class Shortlists:
         lists = Selection(mask, own).top(ranker, users, length)
         names = tuple(rule.weights)
 
-        def values(users: Tensor, cells: Cells) -> Tensor:
-            return torch.stack([scorer.term_values(name, users, cells) for name in names], dim=1)
+        def values(users: Tensor, pairs: Pairs) -> Tensor:
+            return torch.stack([scorer.term_values(name, users, pairs) for name in names], dim=1)
 
-        blocks = in_blocks(scorer, users, ListedCells.in_rows(lists.items).pattern)
+        blocks = in_blocks(scorer, users, ListedPairs.in_rows(lists.items).pattern)
         table = torch.cat([values(*block) for block in blocks]).view(len(users), length, len(names))
         is_hidden = lists.scores == -torch.inf
         hits = Hits.of(held_out, users, lists.items.masked_fill(is_hidden, 0))

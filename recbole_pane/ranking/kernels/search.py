@@ -155,11 +155,12 @@ def _rank(
 
 @compiled
 def _hide(row: int, hidden: Arrays, bound: np.ndarray) -> None:
-    offsets, items, from_everyone = hidden
+    offsets, items, is_barred = hidden
+    bound[0] = -np.inf
     for item in items[offsets[row] : offsets[row + 1]]:
         bound[item] = -np.inf
-    for item in from_everyone:
-        bound[item] = -np.inf
+    for item in range(len(is_barred)):
+        bound[item] = np.float32(-np.inf) if is_barred[item] else bound[item]
 
 
 @compiled

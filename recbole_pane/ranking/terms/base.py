@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.ranking.cells import Cells
 from recbole_pane.ranking.links import link_sums
+from recbole_pane.ranking.pairs import Pairs
 
 if TYPE_CHECKING:
     from recbole_pane.ranking.item_tables import ItemTables
@@ -54,8 +54,8 @@ class Term(ABC):
         return weights.get(self.name, 0.0)
 
     @abstractmethod
-    def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
-        """For the `cells` of these `users` of `scorer`."""
+    def values(self, scorer: "PaneScorer", users: Tensor, pairs: Pairs) -> Tensor:
+        """For the `pairs` of these `users` of `scorer`."""
 
 
 class ColumnTerm(Term):
@@ -69,9 +69,9 @@ class ColumnTerm(Term):
     def item_columns(self, scorer: "PaneScorer") -> Tensor:
         """A row for each item of `scorer`. Terms that give the same tensor share its product."""
 
-    def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
-        """For the `cells` of these `users` of `scorer`."""
-        return cells.dots(self.user_columns(scorer, users), self.item_columns(scorer))
+    def values(self, scorer: "PaneScorer", users: Tensor, pairs: Pairs) -> Tensor:
+        """For the `pairs` of these `users` of `scorer`."""
+        return pairs.dots(self.user_columns(scorer, users), self.item_columns(scorer))
 
 
 class PriorTerm(ColumnTerm):
@@ -87,9 +87,9 @@ class PriorTerm(ColumnTerm):
         weight = weights.get(self.name, 0.0)
         return min(weight, (1 - novelty) * weight)
 
-    def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
-        of_users = cells.of_users(self.user_columns(scorer, users)[:, 0])
-        return of_users * cells.of_items(self.item_columns(scorer)[:, 0])
+    def values(self, scorer: "PaneScorer", users: Tensor, pairs: Pairs) -> Tensor:
+        of_users = pairs.of_users(self.user_columns(scorer, users)[:, 0])
+        return of_users * pairs.of_items(self.item_columns(scorer)[:, 0])
 
 
 class LinkTerm(Term):
@@ -109,7 +109,7 @@ class LinkTerm(Term):
         """The term's values, from its `sums`."""
         return sums.log1p() if self.is_logarithmic else sums
 
-    def values(self, scorer: "PaneScorer", users: Tensor, cells: Cells) -> Tensor:
-        """For the `cells` of these `users` of `scorer`."""
+    def values(self, scorer: "PaneScorer", users: Tensor, pairs: Pairs) -> Tensor:
+        """For the `pairs` of these `users` of `scorer`."""
         sources = scorer.sources(self).select(users)
-        return self.from_sums(link_sums(sources, scorer.items.tables.of(self), cells))
+        return self.from_sums(link_sums(sources, scorer.items.tables.of(self), pairs))

@@ -1,4 +1,4 @@
-"""Which cells of a users × items block to score: all of them, or listed ones."""
+"""Which pairs of a block of users and the items to score: all of them, or listed ones."""
 
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from recbole_pane.nn.sparse.pattern import SparsePattern
 
 
-class Cells:
+class Pairs:
     """All items, for each user of a block. Results are matrices."""
 
     def dots(self, users: Tensor, items: Tensor) -> Tensor:
@@ -24,14 +24,14 @@ class Cells:
         return block
 
 
-class ListedCells(Cells):
+class ListedPairs(Pairs):
     """The items that `pattern` lists for each user of a block. Results are flat."""
 
     def __init__(self, pattern: SparsePattern) -> None:
         self.pattern = pattern
 
     @classmethod
-    def in_rows(cls, items: Tensor) -> "ListedCells":
+    def in_rows(cls, items: Tensor) -> "ListedPairs":
         """From a matrix with a row of items for each user."""
         offsets = torch.arange(len(items) + 1, device=items.device) * items.shape[1]
         return cls(SparsePattern(offsets, items.flatten()))
@@ -54,4 +54,4 @@ class ListedCells(Cells):
         return block[self._rows, self.pattern.columns]
 
 
-ALL_ITEMS = Cells()
+ALL_PAIRS = Pairs()

@@ -11,9 +11,9 @@ from recbole_pane.data.dataset import Dataset
 from recbole_pane.errors import PaneError
 from recbole_pane.nn.sparse.pattern import SparsePattern, row_offsets
 from recbole_pane.ranking import item_scorers, pane_scorer  # noqa: F401 (they register their kinds)
-from recbole_pane.ranking.cells import ListedCells
 from recbole_pane.ranking.lists import TopLists
 from recbole_pane.ranking.mask import Mask
+from recbole_pane.ranking.pairs import ListedPairs
 from recbole_pane.ranking.rule import Rule, Scores
 from recbole_pane.ranking.scorer import SCORERS, Scorer
 
@@ -88,8 +88,8 @@ class Ranker:
     def listed(self, users: Tensor, items: SparsePattern) -> Scores:
         """The scores of each user's row of `items`, flat."""
         blocks = [
-            self.scorer.scores(own, self.rule, cells)
-            for own, cells in in_blocks(self.scorer, users, items)
+            self.scorer.scores(own, self.rule, pairs)
+            for own, pairs in in_blocks(self.scorer, users, items)
         ]
         if len(blocks) == 1:
             return blocks[0]
@@ -99,10 +99,10 @@ class Ranker:
 
 def in_blocks(
     scorer: Scorer, users: Tensor, items: SparsePattern
-) -> list[tuple[Tensor, ListedCells]]:
+) -> list[tuple[Tensor, ListedPairs]]:
     """The `users`, and their rows of `items`, as many at a time as `scorer` takes."""
     blocks = scorer.listed_blocks(len(users))
-    return [(users[block], ListedCells(_rows_of(items, block))) for block in blocks]
+    return [(users[block], ListedPairs(_rows_of(items, block))) for block in blocks]
 
 
 def _rows_of(pattern: SparsePattern, rows: slice) -> SparsePattern:
