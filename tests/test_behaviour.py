@@ -116,7 +116,7 @@ def test_neither_the_order_of_rows_nor_the_kind_of_table_changes_a_list(ratings)
 def test_fit_says_whether_it_beats_popularity(ratings, caplog, has_taste):
     if not has_taste:
         ratings = ratings.assign(item_id=np.random.default_rng(0).permutation(ratings["item_id"]))
-    with caplog.at_level(logging.INFO, "recbole_pane.training"):
+    with caplog.at_level(logging.INFO, "recbole_pane.training.validation_report"):
         recbole_pane.fit(ratings.drop(columns="timestamp"), use_gpu=False)
     assert "for popularity" in caplog.text
     assert ("no better than" in caplog.text) != has_taste
