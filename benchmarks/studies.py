@@ -107,6 +107,10 @@ STUDIES = {
     **{f"next-item-{name}": f"next_item.py {{data}}/{name}/log.csv" for name in _ORDERED},
     "behaviour-ml-1m-timed": f"behaviour.py {_ML_1M_TIMED}",
     "behaviour-movietweetings": f"behaviour.py {_MOVIETWEETINGS}",
+    "unrated": (
+        "unrated.py {data}/citeulike/log.csv {data}/toys/log.csv {data}/retail/purchases.csv "
+        "{data}/ml-1m-timed/ratings.csv"
+    ),
     "views-ml-1m-timed": f"events.py {_ML_1M_TIMED}",
     "views-movietweetings": f"events.py {_MOVIETWEETINGS}",
     "lastfm": "plays.py {data}/lastfm",

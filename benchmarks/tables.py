@@ -217,6 +217,11 @@ def _window_rows(names, corner, outputs):
     return _plain(_windows(outputs).loc[list(names)].rename(names), corner)
 
 
+def _unrated(outputs):
+    names = {"PANEGNN": "PANEGNN", "PANEGNN, gamma 0": "PANEGNN, `--gamma 0`", "LightFM": "LightFM"}
+    return _ranked(outputs.figures("unrated")[list(names)].rename(columns=names).T)
+
+
 def _seeds(outputs):
     figures = _windows(outputs).filter(regex=r"^(PANEGNN|seed \d+)$", axis=0)
     gaps = (figures / figures.mean() - 1).abs().max()
@@ -345,6 +350,7 @@ TABLES = {
     "scenarios": partial(_window_rows, _SCENARIOS, "nDCG@10"),
     "catalogue": partial(_window_rows, _CATALOGUES, "nDCG@10"),
     "seeds": _seeds,
+    "unrated": _unrated,
     "novelty": _novelty,
     "next-item": _next_item,
     "updates": _updates,

@@ -20,6 +20,9 @@ from recbole_pane.ranking.rule import Rule
 USUAL_GAMMA = 1.5
 # That is for a metric that counts dislikes against a list. Any other asks for less.
 GAMMA_FOR_LIKES_ALONE = 0.5
+# Trends bring in items that are far from the user's taste. With the usual γ, a dislike of one would
+# raise its neighbours as often as it lowered them.
+FURTHER_CAUTION = {"discover": 2}
 USUAL_NEIGHBOUR_WEIGHT = 2.8
 # In order of preference, for values that validation cannot tell apart.
 GAMMAS = (1.5, 1.0, 2.0, 0.5, 3.0, 0.25, 4.0, 0.0, 8.0)

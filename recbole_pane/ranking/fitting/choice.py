@@ -74,15 +74,16 @@ class Choices:
             has_newcomers = newcomers is not None and len(newcomers.held_out.users)
             others = [self._shortlists(newcomers, start)] if newcomers and has_newcomers else []
             rule = self._regressed(Shortlists.joined([lists, *others]), start, self.names)
-        return rule if lists.disinterest is None else self._cautious(rule, case, lists)
+        return rule if lists.disinterest is None else self._cautious(scenario, rule, case, lists)
 
     def _shortlists(self, case: Case, rule: Rule) -> Shortlists:
         return Shortlists.of(case, replace(rule, cold_weights={}), _CANDIDATES + self.metric.k)
 
-    def _cautious(self, rule: Rule, case: Case, lists: Shortlists) -> Rule:
+    def _cautious(self, scenario: str, rule: Rule, case: Case, lists: Shortlists) -> Rule:
         """With γ and δ chosen by the metric. The regression, on likes alone, asks too little."""
         if "gamma" in self.names and self.open_terms:
-            rule = replace(rule, gamma=max(rule.gamma, self._usual_gamma(rule)))
+            least = self._usual_gamma(rule) * caution.FURTHER_CAUTION.get(scenario, 1)
+            rule = replace(rule, gamma=max(rule.gamma, least))
         if self.metric.is_signed and not case.held_out.dislikes.sizes.any():
             return rule  # nothing here could speak for caution
         if "gamma" in self.names:
