@@ -11,7 +11,7 @@ from recbole_pane.ranking.fitting.shortlists import Case, Shortlists
 from recbole_pane.ranking.metrics import TopKMetric
 from recbole_pane.ranking.ranker import Ranker
 from recbole_pane.ranking.rule import Rule
-from recbole_pane.ranking.terms.base import PriorTerm, Term
+from recbole_pane.ranking.terms.base import LinkTerm, PriorTerm, Term
 from recbole_pane.ranking.terms.taste import TasteTerm
 
 _CANDIDATES = 100
@@ -21,6 +21,7 @@ _TOP = 40
 _GAMMA_WITHIN_REACH = 2.0
 # A term that starts at 0 stays there unless it moves scores by this much, since it costs time.
 _LEAST_EFFECT = 0.02
+_LEAST_EFFECT_OF_LINKS = 0.1
 _OF_CAUTION = ("gamma", "delta", "neighbour_weight")
 
 
@@ -120,7 +121,9 @@ class Choices:
         spreads = lists.values.std(1, correction=0).mean(0).tolist()
         weights = dict(rule.weights)
         for name, spread in zip(lists.names, spreads, strict=True):
-            if not start.weights[name] and abs(weights[name]) * spread < _LEAST_EFFECT:
+            is_link = isinstance(self.terms.get(name), LinkTerm)
+            least = _LEAST_EFFECT_OF_LINKS if is_link else _LEAST_EFFECT
+            if not start.weights[name] and abs(weights[name]) * spread < least:
                 weights[name] = 0.0
         return replace(rule, weights=weights)
 
