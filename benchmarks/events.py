@@ -29,7 +29,8 @@ def make_log(ratings, threshold, random):
     strays = strays.assign(item=random.permutation(strays["item"]))
     decided = some(verdicts, 2 / 3, 0)
     log = pd.concat([decided, some(views, 0.9, -60), some(views, 0.3, 3600), strays])
-    return log[["user", "item", "event", "time"]], decided
+    # The held-out rows are not the later ones, so the log keeps its order but not its times.
+    return log.sort_values("time", kind="stable")[["user", "item", "event"]], decided
 
 
 def main():
@@ -46,8 +47,7 @@ def main():
         is_held_out = random.random(len(ratings)) < 0.2
         log, decided = make_log(ratings[~is_held_out], threshold, random)
         for views in ("seen", "ignore"):
-            # The held-out rows are not the later ones, so time has no part in the ranking.
-            model = recbole_pane.fit(log, events={"view": views}, trend_weight=0, personal_limit=1)
+            model = recbole_pane.fit(log, events={"view": views})
             row = {"views": views}
             # In this log, a pair that was viewed is hardly ever held out.
             for name, deny in (("all items", None), ("unviewed items", log[["user", "item"]])):

@@ -73,7 +73,6 @@ _WINDOWS = {
     "movietweetings": _MOVIETWEETINGS,
 }
 _ORDERED = ("ml-1m-ordered", "toys")
-_TUNE_YELP = "recbole-pane tune --data_path {data} --output {out} --dataset yelp2018"
 _IGMC = f"{_RUN} --model IGMC"
 
 STUDIES = {
@@ -98,8 +97,6 @@ STUDIES = {
         f"{_COMPARE} --dataset amazon-music epinions kuairec-binary --seeds 3 --models PANEGNN Pop"
     ),
     "yelp-defaults": f"{_RUN} --dataset yelp2018",
-    "yelp-tuned": f"{_TUNE_YELP} --trials 6",
-    "yelp-log-space": f"{_TUNE_YELP} --trials 12 --space {{here}}/log_space.yaml",
     **{
         f"window-{name}": f"next_window.py {words} --items {{data}}/{name}/items.csv"
         for name, words in _WINDOWS.items()

@@ -191,17 +191,10 @@ def _signed(k):
 
 
 def _headline(outputs):
-    tuned = outputs.means("tuned-amazon-music")
-    fold = outputs.means(*_FOLD_1)
-    columns = {
-        "ML-1M nDCG@10": fold["ndcg@10"],
-        "ML-1M SignedNDCG@10": fold["signedndcg@10"],
-        "Amazon-Music Recall@20": tuned["recall@20"],
-        "ML-100K SignedNDCG@10": outputs.means("tuned-ml-100k")["signedndcg@10"],
-    }
-    table = pd.DataFrame(columns)
-    # A column's strongest model is shown even if it has not run on fold 1.
-    return _ranked(table.loc[list(dict.fromkeys([*fold.index, *table.idxmax()]))])
+    """Each column's strongest rival is shown, with PANEGNN, ALS and popularity."""
+    means = outputs.means("folds")[["ndcg@10", "signedndcg@10"]].rename(columns=_metric_name)
+    rivals = means[~means.index.str.startswith("PANEGNN")]
+    return _ranked(means.loc[list(dict.fromkeys(["PANEGNN", *rivals.idxmax(), "ALS", "Pop"]))])
 
 
 def _windows(outputs):
@@ -326,11 +319,7 @@ def _lastfm(outputs):
 
 
 _PAPERS_METRICS = [f"{name}@{k}" for k in (5, 10, 15) for name in ("precision", "recall", "ndcg")]
-_YELP = {
-    "Defaults": "yelp-defaults",
-    "`tune`, 6 trials": "yelp-tuned",
-    "`tune`, 12 trials in benchmarks/log_space.yaml": "yelp-log-space",
-}
+_YELP = {"Defaults": "yelp-defaults"}
 _IGMC = {name: f"igmc-{name}" for name in ("flixster", "douban", "ml-100k-u1")}
 
 TABLES = {

@@ -18,7 +18,7 @@ def largest_gap(model, users, options):
     """Between the served scores and the best of the dense rule's."""
     served = model.model
     scorer = served.ranker.scorer
-    numbers = torch.from_numpy(served.user_ids.numbers(map(str, users)))
+    numbers = torch.from_numpy(served.user_ids.numbers([str(user) for user in users]))
     dense = scorer.scores(numbers, served.rule(scorer, options)).total
     best = Mask.of(served.history, numbers).apply_(dense).topk(10).values
     return np.abs(
