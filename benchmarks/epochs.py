@@ -63,9 +63,8 @@ def main():
     print(f"PANEGNN epoch: {1e3 * our_epoch(arguments, 'PANEGNN', {}, 30):.2f} ms")
     print(f"PANEGNN test evaluation: {1e3 * our_evaluation(arguments):.1f} ms")
     for model, settings in (("PANEGNN", {"recipe": "paper"}), ("SiReN", {})):
-        print(
-            f"{model} {settings} epoch: {in_new_process(our_epoch, arguments, model, settings):.2f} s"
-        )
+        epoch = in_new_process(our_epoch, arguments, model, settings)
+        print(f"{model} {settings} epoch: {epoch:.2f} s")
     wall, memory, result = run_recbole(arguments, "--refit=False")
     print(f"PANEGNN command: {wall:.1f} s, {memory:.2f} GB; inside it {result['seconds']}")
 
