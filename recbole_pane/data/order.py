@@ -17,6 +17,13 @@ def in_sequence(rows: Interactions) -> Tensor:
     return order[rows.users[order].argsort(stable=True)]
 
 
+def counted_back(rows: Interactions) -> tuple[Interactions, Tensor]:
+    """The rows in sequence, and for each how many of its user's come after it."""
+    rows = rows[in_sequence(rows)]
+    ends = rows.users.bincount(minlength=1).cumsum(0)
+    return rows, ends[rows.users] - torch.arange(1, len(rows) + 1, device=ends.device)
+
+
 def places_from_the_end(rows: Interactions) -> tuple[Tensor, Tensor]:
     """For each row: how many of its user's are later, and how many tie with it, itself included."""
     assert rows.times is not None

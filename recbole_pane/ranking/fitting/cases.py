@@ -11,8 +11,8 @@ from recbole_pane.data.held_out import HeldOut
 from recbole_pane.data.ids import Ids
 from recbole_pane.data.interactions import Interactions
 from recbole_pane.data.item_lists import ItemLists
-from recbole_pane.data.order import in_sequence
-from recbole_pane.nn.sparse.pattern import contains, row_offsets
+from recbole_pane.data.order import counted_back
+from recbole_pane.nn.sparse.pattern import contains
 from recbole_pane.ranking.fitting.shortlists import Case
 from recbole_pane.ranking.next_likes import next_likes
 from recbole_pane.ranking.scorer import Scorer
@@ -84,11 +84,8 @@ class Validation:
         """
         n_users = min(_MOST_NEWCOMERS, len(known.held_out.users) // 3)
         held_out = known.held_out.sample(n_users, self.seed)
-        history = self.scorer.data.events_of(held_out.users)
-        history = history[in_sequence(history)]
-        ends = row_offsets(history.users, n_users)[1:]
-        n_after = ends[history.users] - torch.arange(1, len(history) + 1, device=ends.device)
-        lengths = ends.new_tensor(_NEWCOMERS_ROWS)[history.users % len(_NEWCOMERS_ROWS)]
+        history, n_after = counted_back(self.scorer.data.events_of(held_out.users))
+        lengths = n_after.new_tensor(_NEWCOMERS_ROWS)[history.users % len(_NEWCOMERS_ROWS)]
         return self._warm(self._with_histories(held_out, history[n_after < lengths]))
 
     def cold_users(self, held_out: HeldOut) -> Case:

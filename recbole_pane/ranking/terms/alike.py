@@ -2,12 +2,10 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
-import torch
 from torch import Tensor
 
-from recbole_pane.data.order import in_sequence
+from recbole_pane.data.order import counted_back
 from recbole_pane.nn.sparse.matrix import SparseMatrix
-from recbole_pane.nn.sparse.pattern import row_offsets
 from recbole_pane.ranking.item_tables import ItemTables, by_user
 from recbole_pane.ranking.links import positive_links
 from recbole_pane.ranking.terms.base import LinkTerm
@@ -36,12 +34,9 @@ class Alike(LinkTerm):
         return SparseMatrix(links.pattern, links.values / _emphasis(tables)[links.pattern.columns])
 
     def sources(self, scorer: "PaneScorer") -> SparseMatrix:
-        likes = scorer.data.rows.likes
-        likes = likes[in_sequence(likes)]
-        offsets = row_offsets(likes.users, scorer.n_users)
-        n_left = offsets[1:][likes.users] - torch.arange(len(likes), device=offsets.device)
-        likes = likes[n_left <= _MOST_LIKES]
-        sizes = offsets.diff().clamp(max=_MOST_LIKES)
+        likes, n_after = counted_back(scorer.data.rows.likes)
+        likes = likes[n_after < _MOST_LIKES]
+        sizes = likes.users.bincount(minlength=scorer.n_users)
         return by_user(likes, sizes[likes.users].rsqrt(), scorer.n_users)
 
 
